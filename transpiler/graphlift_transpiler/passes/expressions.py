@@ -1,0 +1,134 @@
+"""Route calls, attributes, items and operands through the runtime, which converts, guards and journals."""
+
+import ast
+from typing import Any
+
+from graphlift_transpiler import tree
+from graphlift_transpiler.analysis.function import Function
+from graphlift_transpiler.analysis.names import frame_builtin
+from graphlift_transpiler.analysis.numbers import plain_variables
+from graphlift_transpiler.conversion import Conversion
+from graphlift_transpiler.passes.rewriter import Rewriter
+
+_UPDATES: dict[type[ast.operator], str] = {
+    ast.Add: "+=",
+    ast.Sub: "-=",
+    ast.Mult: "*=",
+    ast.MatMult: "@=",
+    ast.Div: "/=",
+    ast.FloorDiv: "//=",
+    ast.Mod: "%=",
+    ast.Pow: "**=",
+    ast.LShift: "<<=",
+    ast.RShift: ">>=",
+    ast.BitOr: "|=",
+    ast.BitXor: "^=",
+    ast.BitAnd: "&=",
+}
+
+
+def route_expressions(function: Function) -> list[ast.stmt]:
+    """
+    tf.nn.relu(x, *rest)        gl.call(tf).nn.relu(x, *gl.spread(rest))
+    self.rows[i] = a + b        gl.at(gl.at(self).rows)[i] = gl.use(a) + gl.use(b)
+    self.calls += 1             gl.updating(self).calls += 1
+    total += x                  total = gl.update(total, "+=", x)
+    "%d" % n                    gl.mod("%d", n)
+    """
+    return _Expressions(function).rewrite()
+
+
+def update_variable(gl: Conversion, node: ast.AugAssign, current: ast.expr) -> ast.stmt:
+    """`x = gl.update(current, "+=", value)`"""
+    symbol = tree.constant(_UPDATES[type(node.op)], node)
+    return tree.place(ast.Assign([node.target], gl.apply("update", node, current, symbol, node.value)), node)
+
+
+class _Expressions(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self.plain = plain_variables(function)
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        if not self.is_called_directly(node):
+            node.func = self.callee(node.func)
+        node.args, node.keywords = self.each(node.args), self.each(node.keywords)
+        return node
+
+    def is_called_directly(self, node: ast.Call) -> bool:
+        if isinstance(node.func, ast.Name):
+            name = node.func.id
+            if name in self.function.variables:
+                return False
+            return name == "globals" or name in self.gl.generated_names or frame_builtin(node) is not None
+        return self.gl.is_operator(node.func) or self.gl.applied(node.func) == "call"
+
+    def callee(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Attribute):
+            node.value = self.callee(node.value)
+            return node
+        return self.gl.wrap("call", self.visit(node))
+
+    def decorator(self, node: ast.expr) -> Any:
+        return self.callee(node)
+
+    def visit_Attribute(self, node: ast.Attribute | ast.Subscript, operator: str = "at") -> Any:
+        if not self.gl.is_operator(node):
+            self.descend(node)
+            node.value = self.gl.wrap(operator, node.value)
+        return node
+
+    visit_Subscript = visit_Attribute
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        node.value = self.visit(node.value)
+        if not isinstance(node.target, ast.Name):
+            self.visit_Attribute(node.target, "updating")
+        elif node.target.id not in self.plain.counters:
+            return update_variable(self.gl, node, tree.load(node.target.id, node.target))
+        return node
+
+    def visit_Starred(self, node: ast.Starred) -> Any:
+        self.descend(node)
+        if isinstance(node.ctx, ast.Load):
+            node.value = self.gl.wrap("spread", node.value)
+        return node
+
+    def visit_keyword(self, node: ast.keyword) -> Any:
+        self.descend(node)
+        if node.arg is None:
+            node.value = self.gl.wrap("use", node.value)
+        return node
+
+    def visit_Dict(self, node: ast.Dict) -> Any:
+        self.descend(node)
+        node.values = [
+            value if key else self.gl.wrap("use", value) for key, value in zip(node.keys, node.values)
+        ]
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        left, right = self.visit(node.left), self.visit(node.right)
+        if isinstance(node.op, ast.Mod) and not tree.is_number(right):
+            return self.gl.apply("mod", node, left, right)
+        node.left, node.right = self.operands(left, right, repeats=isinstance(node.op, ast.Mult))
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        self.descend(node)
+        node.left, node.comparators[0] = self.operands(node.left, node.comparators[0], repeats=False)
+        return node
+
+    def operands(self, left: ast.expr, right: ast.expr, repeats: bool) -> tuple[ast.expr, ast.expr]:
+        if not repeats and (tree.is_number(left) or tree.is_number(right)):
+            return left, right  # With a number, only `*` does anything to a container.
+        return self.operand(left), self.operand(right)
+
+    def operand(self, node: ast.expr) -> ast.expr:
+        """Mark an operand that may be, or hold, a container from outside the function."""
+        if isinstance(node, ast.Name):
+            may_be_outside = node.id not in self.plain.computed
+        else:
+            is_place = isinstance(node, ast.Attribute | ast.Subscript | ast.List | ast.Tuple)
+            may_be_outside = is_place or self.gl.applied(node) == "bound"
+        return self.gl.wrap("use", node) if may_be_outside else node
