@@ -6,16 +6,19 @@ Follow a conversion through `source` (find and verify the definition), `passes` 
 
 from graphlift_transpiler.code_objects import convert_code, function_source
 from graphlift_transpiler.linking import is_converted
-from graphlift_transpiler.pipeline import converted_source, operators_alias, source_after_each_pass
+from graphlift_transpiler.outline import Entry, outline
+from graphlift_transpiler.pipeline import convert_tree, operators_alias, trees_after_each_pass
 from graphlift_transpiler.source import SourceUnavailable, remember_source
 
 __all__ = [
+    "Entry",
     "SourceUnavailable",
     "convert_code",
-    "converted_source",
+    "convert_tree",
     "function_source",
     "is_converted",
     "operators_alias",
+    "outline",
     "remember_source",
-    "source_after_each_pass",
+    "trees_after_each_pass",
 ]

@@ -8,7 +8,7 @@ from graphlift_transpiler import tree
 from graphlift_transpiler.analysis.function import Function
 from graphlift_transpiler.conversion import Conversion
 from graphlift_transpiler.linking import ASYNC_FLAGS, is_converted, link
-from graphlift_transpiler.pipeline import as_def, converted_source, operators_alias, run_passes
+from graphlift_transpiler.pipeline import as_def, convert_tree, operators_alias, run_passes
 from graphlift_transpiler.scaffold import compile_like
 from graphlift_transpiler.source import Globals, find_definition
 
@@ -50,4 +50,4 @@ def function_source(code: CodeType, module_globals: Globals = None) -> str:
     if is_converted(code):
         code = code.co_consts[-1].original or code
     node = find_definition(code, module_globals)
-    return converted_source(node, operators_alias([node]), code.co_freevars)
+    return ast.unparse(convert_tree(node, operators_alias([node]), code.co_freevars))

@@ -1,4 +1,4 @@
-"""Run the passes over a definition, and print the result."""
+"""Run the passes over a definition."""
 
 import ast
 from collections.abc import Collection, Iterator, Sequence
@@ -32,19 +32,21 @@ def operators_alias(nodes: Sequence[ast.AST]) -> str:
     return avoiding(identifiers([part for node in nodes for part in tree.walk(node)]), "gl")
 
 
-def source_after_each_pass(
+def trees_after_each_pass(
     node: tree.Definition, alias: str, enclosing: Collection[str] = ()
-) -> Iterator[tuple[str, str]]:
-    """The name of each pass, with the source that it leaves. Uses up `node`."""
-    if not isinstance(node, ast.AsyncFunctionDef):
-        node = as_def(node)
-        for name in run_passes(Function(node, Conversion(node, alias), enclosing)):
-            yield name, ast.unparse(node)
+) -> Iterator[tuple[str, ast.stmt]]:
+    """The name of each pass with the tree that it leaves, which is `node` itself, changed in place.
+
+    `enclosing` are the names bound by the functions around `node`, with `__class__` if a class is around it.
+    """
+    if isinstance(node, ast.AsyncFunctionDef):
+        return
+    definition = as_def(node)
+    for name in run_passes(Function(definition, Conversion(definition, alias), enclosing)):
+        yield name, definition
 
 
-def converted_source(node: tree.Definition, alias: str, enclosing: Collection[str] = ()) -> str:
-    """The converted source of a definition whose enclosing functions bind `enclosing`. Uses up `node`."""
-    if not isinstance(node, ast.AsyncFunctionDef):
-        node = as_def(node)
-        list(run_passes(Function(node, Conversion(node, alias), enclosing)))
-    return ast.unparse(node)
+def convert_tree(node: tree.Definition, alias: str, enclosing: Collection[str] = ()) -> ast.AST:
+    """The converted definition, which calls the operators `alias`. Uses up `node`."""
+    trees = [result for _, result in trees_after_each_pass(node, alias, enclosing)]
+    return trees[-1] if trees else node

@@ -45,7 +45,7 @@ def starred_items(subject: Any, before: int, after: int) -> list[Any]:
 def is_mapping_with(subject: Any, *keys: object) -> bool:
     mapping = use(subject)
     match mapping:
-        case {} if len(mapping) >= len(keys):
+        case {} if not keys or len(mapping) >= len(keys):
             for index, key in enumerate(keys):
                 if key in keys[:index]:
                     raise ValueError(f"mapping pattern checks duplicate key ({key!r})")

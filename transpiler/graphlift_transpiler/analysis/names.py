@@ -85,6 +85,10 @@ class Names:
             self.reads.add(node.target.id)
         self._pending += (node.target, node.value)
 
+    def _annotated(self, node: ast.AnnAssign) -> None:
+        if node.value or node.simple:  # `(x): int` does not make `x` a local.
+            self._pending += filter(None, (node.target, node.value))
+
     def _alias(self, node: ast.alias) -> None:
         self._bind(node.asname or node.name.partition(".")[0])
 
@@ -168,6 +172,7 @@ _RULES: dict[str, Callable[[Names, Any], object]] = {
     "Name": Names._name,
     "Constant": lambda names, node: None,
     "AugAssign": Names._augmented,
+    "AnnAssign": Names._annotated,
     "alias": Names._alias,
     "ExceptHandler": Names._handler,
     "Global": lambda names, node: names.globals.update(node.names),
