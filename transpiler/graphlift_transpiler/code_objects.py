@@ -9,7 +9,8 @@ from graphlift_transpiler.analysis.function import Function
 from graphlift_transpiler.conversion import Conversion
 from graphlift_transpiler.linking import ASYNC_FLAGS, is_converted, link
 from graphlift_transpiler.pipeline import as_def, convert_tree, operators_alias, run_passes
-from graphlift_transpiler.scaffold import compile_like
+from graphlift_transpiler.private_names import unify_private_names
+from graphlift_transpiler.scaffold import compile_like, enclosing_class
 from graphlift_transpiler.source import Globals, find_definition
 
 
@@ -34,6 +35,7 @@ def convert_code(
     assert not isinstance(found, ast.AsyncFunctionDef)
     node = as_def(found)
     conversion = Conversion(node, alias=None)
+    unify_private_names(node, conversion.users_names, enclosing_class(code.co_qualname))
     function = Function(node, conversion, code.co_freevars, push)
     if pushes_converted:  # Its free variables may be those of a converted function.
         function.maybe_unbound = function.free

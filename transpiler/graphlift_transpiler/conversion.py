@@ -52,7 +52,7 @@ class Conversion:
         self.generated_names: set[str] = set()
         self.lifted_lambdas: set[str] = set()
         self._kinds = set(map(type, nodes))
-        self._users_names = identifiers(nodes)
+        self.users_names = identifiers(nodes)
         self._counters: dict[str, count[int]] = {}
 
     def has(self, *kinds: type[ast.AST]) -> bool:
@@ -61,7 +61,7 @@ class Conversion:
 
     def name(self, role: str) -> str:
         """A name that the user does not use; the same each time, for things that are used at once."""
-        name = avoiding(self._users_names, role)
+        name = avoiding(self.users_names, role)
         self.generated_names.add(name)
         return name
 

@@ -7,6 +7,7 @@ from graphlift_transpiler import tree
 from graphlift_transpiler.analysis.function import Function
 from graphlift_transpiler.conversion import Conversion, avoiding, identifiers
 from graphlift_transpiler.passes import PASSES
+from graphlift_transpiler.private_names import unify_private_names
 
 
 def as_def(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
@@ -42,7 +43,9 @@ def trees_after_each_pass(
     if isinstance(node, ast.AsyncFunctionDef):
         return
     definition = as_def(node)
-    for name in run_passes(Function(definition, Conversion(definition, alias), enclosing)):
+    conversion = Conversion(definition, alias)
+    unify_private_names(definition, conversion.users_names, enclosing_class=None)
+    for name in run_passes(Function(definition, conversion, enclosing)):
         yield name, definition
 
 

@@ -56,7 +56,7 @@ def compile_like(
     ]
     outermost: ast.stmt = tree.define(_SCOPE, tree.signature([], at), [*body, _bare(node, at)], at)
     depth = 2
-    if owner := _enclosing_class(code.co_qualname):  # Private names are mangled with its name.
+    if owner := enclosing_class(code.co_qualname):  # Private names are mangled with its name.
         template: Any = ast.parse("class _: pass").body[0]
         template.name, template.body = owner, [outermost]
         outermost, depth = template, 3
@@ -89,7 +89,7 @@ def _bare(node: tree.Definition, first_line: ast.AST) -> ast.stmt:
     return bare
 
 
-def _enclosing_class(qualname: str) -> str | None:
+def enclosing_class(qualname: str) -> str | None:
     parts = qualname.split(".")
     scopes = zip(parts, parts[1:])
     classes = [name for name, following in scopes if following != "<locals>" and not name.startswith("<")]

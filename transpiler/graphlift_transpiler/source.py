@@ -76,7 +76,11 @@ class _Text:
         for node in pending:
             if isinstance(node, ast.alias):
                 names.add(node.asname or node.name.partition(".")[0])
-            elif not isinstance(node, ast.expr | tree.Definition | ast.ClassDef):
+            elif isinstance(node, ast.Name) and node.id == "super":
+                names.add("super")  # Any mention of it there changes how `super().x` compiles.
+            elif isinstance(node, tree.Definition | ast.ClassDef):
+                pending += [child for child in tree.children(node) if not isinstance(child, ast.stmt)]
+            else:
                 pending += tree.children(node)
         return names
 
@@ -132,6 +136,7 @@ def _comparable(code: CodeType, name: str, old_prefix: str, new_prefix: str) -> 
         _comparable(value, value.co_name, old_prefix, new_prefix) if isinstance(value, CodeType) else value
         for value in code.co_consts
     ]
+    constants = [repr(value) if value != value else value for value in constants]  # A folded NaN.
     if is_class_body(code) and "__static_attributes__" in code.co_names:
         # Python 3.13.0 lists these in an order that changes from one process to the next.
         constants = [frozenset(value) if isinstance(value, tuple) else value for value in constants]

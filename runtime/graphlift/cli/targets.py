@@ -66,10 +66,10 @@ def _find_file(location: str) -> Path:
     # Asking the import system about a submodule would run its package, so ask only about the top.
     top, *rest = location.split(".")
     spec = find_spec(top) if top != "__main__" else None
-    if spec and spec.has_location and spec.origin and not rest and not Path(f"{top}.py").is_file():
-        return Path(spec.origin)
-    packages = [top, *(spec.submodule_search_locations or () if spec else ())]
-    for stem in (Path(package, *rest) for package in packages):
+    packages = [Path(root, top) for root in ("", *sys.path)]
+    if spec and spec.submodule_search_locations:  # An editable install need not be on the path.
+        packages += map(Path, spec.submodule_search_locations)
+    for stem in (package.joinpath(*rest) for package in packages):
         for candidate in (stem / "__init__.py", stem.with_suffix(".py")):
             if candidate.is_file():
                 return candidate

@@ -124,7 +124,7 @@ class _Statements:
     def if_(self, node: ast.If, end: _Point) -> list[ast.stmt]:
         chain = tree.branches(node)
         then = self.block("if_body", node.body, end, node)
-        elifs = [self.block(f"elif_body_{i}", b.body, end, node) for i, b in enumerate(chain[1:], start=1)]
+        elifs = [self.block(f"elif_body_{i}", b.body, end, b) for i, b in enumerate(chain[1:], start=1)]
         orelse = self.optional_block("else_body", chain[-1].orelse, end, node)
         pairs = [
             tree.pair(self.gl.thunk(branch.test, "elif_test"), _name(block))
@@ -167,7 +167,9 @@ class _Statements:
         for handler in node.handlers:
             handler.body = self.sequence(handler.body, end._replace(in_block=True))
         error, at = self.gl.name("error"), tree.start_of(node)
-        dispatch = tree.place(type(node)(_raise(tree.load(error, at)), node.handlers, [], []), at)
+        # The error's traceback holds this frame, and the cycle would keep every frame's objects alive.
+        release = tree.place(ast.Delete([tree.place(ast.Name(error, ast.Del()), at)]), at)
+        dispatch = tree.place(type(node)(_raise(tree.load(error, at)), node.handlers, [], [release]), at)
         return self.gl.block(self.gl.name("handlers"), [dispatch], at, [error], owned)
 
     def native_if(self, node: ast.If, end: _Point) -> list[ast.stmt]:

@@ -1,0 +1,30 @@
+"""Plain Python is untouched: CPython's own tests pass on converted code."""
+
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+LIBRARY = (
+    "base64 calendar cmd colorsys configparser copy csv difflib fnmatch fractions getopt graphlib ipaddress "
+    "netrc optparse pprint quopri reprlib shlex string textwrap"
+).split()
+# Here the tests are themselves the code that is converted.
+LANGUAGE = (
+    "augassign class dictcomps exception_variations fstring keywordonlyarg named_expressions scope with "
+    "yield_from"
+).split()
+SUITES = {name: f"test_{name}" for name in LIBRARY} | {
+    f"test.test_{name}": f"test_{name}" for name in LANGUAGE
+}
+
+
+@pytest.mark.skipif(not (find_spec("test") and find_spec("test.test_textwrap")), reason="no `test` package")
+def test_cpythons_tests_pass_on_converted_modules(tmp_path):
+    command = [sys.executable, Path(__file__).with_name("cpython_suite.py"), json.dumps(SUITES)]
+    outcomes = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    assert all(outcome["converted"] and outcome["tests"] for outcome in outcomes.values())
+    assert {name: trace for outcome in outcomes.values() for name, trace in outcome["failures"].items()} == {}
