@@ -1,0 +1,63 @@
+"""Which code is a library's. Libraries are called; all other code is converted."""
+
+import functools
+import os
+import sys
+import sysconfig
+from types import FunctionType
+from typing import Any
+
+GRAPH_LIBRARIES = frozenset(
+    "tensorflow keras tf_keras tensorboard tensorflow_probability tensorflow_text tensorflow_hub "
+    "keras_hub sonnet optree".split()
+)
+"""These take tensors and build graph operations."""
+
+HOST_LIBRARIES = frozenset(
+    "numpy scipy pandas sklearn matplotlib PIL absl tqdm rich wandb mlflow jaxtyping ml_dtypes wrapt "
+    "pytest _pytest IPython graphlift graphlift_transpiler".split()
+)
+
+_STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
+
+
+@functools.lru_cache(maxsize=4096)
+def library_of(module: str | None) -> str | None:
+    """The top-level package of a library's module, or None for the user's own."""
+    root = (module or "builtins").partition(".")[0]
+    if root in GRAPH_LIBRARIES or root in HOST_LIBRARIES:
+        return root
+    if root not in sys.stdlib_module_names:
+        return None
+    # The user's `test.py` or `code.py` shares only its name with the standard library.
+    file = getattr(sys.modules.get(root), "__file__", None)
+    return root if file is None or file.startswith(_STANDARD_FOLDER) else None
+
+
+def is_user_class(kind: type) -> bool:
+    return library_of(kind.__module__) is None
+
+
+def is_user_function(function: Any) -> bool:
+    """`functools.wraps` copies `__module__`, so the function's globals are asked instead."""
+    return (
+        type(function) is FunctionType
+        and library_of(function.__globals__.get("__name__", "__main__")) is None
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def builds_graphs(kind: type) -> bool:
+    """Whether `kind` is, or derives from, a class of TensorFlow or of a library on top of it."""
+    return any(library_of(base.__module__) in GRAPH_LIBRARIES for base in kind.__mro__)
+
+
+class Staging:
+    """A base for graphlift's own callables. Inside a trace, their Python function runs in their place."""
+
+    @property
+    def python_function(self) -> Any:
+        raise NotImplementedError
+
+    def inline(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError

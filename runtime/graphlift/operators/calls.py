@@ -1,0 +1,147 @@
+"""Calling anything inside a trace: a row of the table, the user's code converted, or a library."""
+
+import abc
+import functools
+import inspect
+import types
+from collections.abc import Sequence
+from typing import Any
+
+from graphlift_transpiler import SourceUnavailable, is_converted
+
+from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function
+from graphlift.operators.conversion import converted_code, with_code
+from graphlift.operators.generators import generator_call
+from graphlift.operators.library_calls import call_library, takes_tensors
+from graphlift.operators.protocols import special_method
+from graphlift.operators.sourceless import call_sourceless
+from graphlift.operators.table import FUNCTIONS, Row, method_row
+from graphlift.operators.tensors import merged
+from graphlift.staging.branches import distribute
+from graphlift.staging.context import current
+from graphlift.staging.state import State
+from graphlift.staging.structures import is_record
+from graphlift.staging.values import MISSING, Choice, Deferred, Host
+
+_BOUND = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
+_UNBOUND = types.MethodDescriptorType, types.WrapperDescriptorType
+
+
+def apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return invoke(current(), function, args, kwargs)
+
+
+def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if row := FUNCTIONS.get(id(function)):
+        return _call_row(state, row, (), function, args, kwargs)
+    if is_user_function(function):
+        return _call_converted(state, function, args, kwargs)
+    if isinstance(function, Choice):
+        return distribute(state, function, lambda option: invoke(state, option, args, kwargs))
+    if isinstance(function, Host):
+        return invoke(state, state.outside.hosts.pin(function), args, kwargs)
+    if isinstance(function, Deferred):
+        return Deferred(_call, (function, *args), kwargs)
+    if isinstance(function, Staging):
+        return function.inline(*args, **kwargs)
+    if type(function) is functools.partial:
+        state.outside.read_all(function.keywords)
+        return invoke(state, function.func, (*function.args, *args), function.keywords | kwargs)
+    if isinstance(function, _UNBOUND) and args and isinstance(args[0], function.__objclass__):
+        return invoke(state, function.__get__(args[0]), args[1:], kwargs)
+    if isinstance(function, _BOUND):
+        inner = getattr(function, "__func__", None)
+        if is_user_function(inner) or isinstance(inner, Staging):
+            return invoke(state, inner, (function.__self__, *args), kwargs)
+        if row := method_row(function.__self__, function.__name__):
+            return _call_row(state, row, (function,), function, args, kwargs)
+    elif isinstance(function, type):
+        if _is_plain_class(function):
+            return _construct(state, function, args, kwargs)
+    elif own := special_method(state, function, "__call__"):
+        return invoke(state, own, args, kwargs)
+    return _call_library(state, function, args, kwargs)
+
+
+def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if takes_tensors(function):
+        args, kwargs = (
+            [merged(state, arg) for arg in args],
+            {key: merged(state, arg) for key, arg in kwargs.items()},
+        )
+    return _split_choices(state, None, functools.partial(call_library, state, function), args, kwargs)
+
+
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+def _call_row(
+    state: State, row: Row, lead: Any, function: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    def call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        result = row.apply(state, *lead, *args, **kwargs)
+        return _call_library(state, function, args, kwargs) if result is NotImplemented else result
+
+    return _split_choices(state, row.whole_from, call, args, kwargs)
+
+
+def _split_choices(
+    state: State, until: int | None, call: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """`call(args, kwargs)` for each option of the arguments before position `until`."""
+    values = [*args, *kwargs.values()]
+    index = next((index for index, value in enumerate(values[:until]) if isinstance(value, Choice)), None)
+    if index is None:
+        return call(args, kwargs)
+
+    def with_option(option: Any) -> Any:
+        chosen = [option if value is values[index] else value for value in values]
+        return _split_choices(state, until, call, chosen[: len(args)], dict(zip(kwargs, chosen[len(args) :])))
+
+    return distribute(state, values[index], with_option)
+
+
+def _call_converted(
+    state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    if not is_converted(function.__code__):
+        state.outside.hold(function, function.__name__)
+    if getattr(function, "autograph_info__", MISSING) is not MISSING:
+        return call_sourceless(state, function, args, kwargs, "it is marked `do_not_convert`")
+    try:
+        converted = with_code(function, converted_code(function))
+    except SourceUnavailable as error:
+        return call_sourceless(state, function, args, kwargs, str(error))
+    if function.__code__.co_flags & inspect.CO_GENERATOR:
+        return generator_call(state, converted, args, kwargs)
+    result = converted(*args, **kwargs)
+    if isinstance(result, list | dict):
+        # Operators on the result of a call are not intercepted.
+        state.outside.read_all(result)
+    return result
+
+
+def _is_plain_class(kind: type) -> bool:
+    is_plain = is_record(kind) or (issubclass(kind, BaseException | tuple) and not builds_graphs(kind))
+    return is_user_class(kind) and is_plain and type(kind) in (type, abc.ABCMeta)
+
+
+def _construct(state: State, kind: type, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    create: Any = kind.__new__
+    if create is object.__new__:
+        made = create(kind) if kind.__init__ is not object.__init__ else kind(*args, **kwargs)  # type: ignore[misc]
+    else:
+        made = (
+            invoke(state, create, (kind, *args), kwargs)
+            if is_user_function(create)
+            else create(kind, *args, **kwargs)
+        )
+    if isinstance(made, kind):
+        state.outside.library.use(made)
+        if initialise := special_method(state, made, "__init__"):
+            invoke(state, initialise, args, kwargs)
+        elif kind.__init__ is not object.__init__:  # type: ignore[misc]
+            state.outside.use([args, kwargs])
+            made.__init__(*args, **kwargs)  # type: ignore[misc]
+    return made

@@ -1,0 +1,160 @@
+"""Calling a library inside a trace. What happens depends on what the library does with its arguments."""
+
+import itertools
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.libraries import GRAPH_LIBRARIES, builds_graphs, library_of
+from graphlift.operators import actions
+from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.tensors import packed, tensor_dtype, to_tensor
+from graphlift.staging import numbers, rows
+from graphlift.staging.context import entered
+from graphlift.staging.state import State
+from graphlift.staging.structures import has_rows, leaves, map_leaves
+from graphlift.staging.values import Host, Rows, Staged, is_tensor
+
+# These only arrange their arguments, or call them, and so work on staged values as they are.
+_ARRANGING_MODULES = frozenset(
+    "collections _collections itertools functools _functools operator _operator dataclasses copy typing types "
+    "contextlib abc enum inspect weakref graphlift".split()
+)
+_ARRANGING_BUILTINS = frozenset(
+    "dict slice super callable id issubclass vars property object __new__".split()
+)
+_CONTAINERS = list, dict, tuple, set, frozenset, BaseException
+
+
+def receiver_of(function: Any) -> Any:
+    receiver = getattr(function, "__self__", None)
+    return None if isinstance(receiver, types.ModuleType | type) else receiver
+
+
+def module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, types.ModuleType):
+        return (owner if isinstance(owner, type) else type(owner)).__module__
+    return getattr(function, "__module__", None) or type(function).__module__
+
+
+def takes_tensors(function: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    kind = owner if isinstance(owner, type) else type(owner)
+    return (
+        library_of(module_of(function)) in GRAPH_LIBRARIES
+        or builds_graphs(kind)
+        or _is_wrapped_by_graph_library(function)
+    )
+
+
+def _is_wrapped_by_graph_library(function: Any) -> bool:
+    return (
+        isinstance(function, types.FunctionType)
+        and library_of(function.__globals__.get("__name__")) in GRAPH_LIBRARIES
+    )
+
+
+def _arranges(function: Any) -> bool:
+    if (
+        isinstance(function, type)
+        and issubclass(function, _CONTAINERS)
+        or isinstance(receiver_of(function), _CONTAINERS)
+    ):
+        return True
+    module = (
+        function.__globals__["__name__"] if isinstance(function, types.FunctionType) else module_of(function)
+    )
+    is_builtin = module == "builtins" and getattr(function, "__name__", "") in _ARRANGING_BUILTINS
+    return is_builtin or module.partition(".")[0] in _ARRANGING_MODULES
+
+
+def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    receiver = receiver_of(function)
+    if takes_tensors(function):
+        state.outside.use([function if receiver is None else receiver, *args, *kwargs.values()])
+        return _call_graph_library(state, function, args, kwargs)
+    if actions.is_action(state, function, receiver, module_of(function)):
+        return actions.act(state, function, args, kwargs, module_of(function))
+    state.outside.use([function if receiver is None else receiver, *args, *kwargs.values()])
+    for value in (receiver, *args):
+        state.opaques.check(value)
+    if _arranges(function):
+        return function(*(_spread(state, arg, function) for arg in args), **kwargs)
+    return call_on_host(state, function, args, kwargs)
+
+
+def _spread(state: State, value: Any, function: Any) -> Any:
+    """The iterators of the standard library would yield a `Rows` as one item, and cannot walk a tensor."""
+    is_iterated = module_of(function) == "itertools" or has_rows(value)
+    is_staged = has_rows(value) or (is_tensor(value) and value.shape.rank)
+    return (
+        state.apply(tuple_now, value)
+        if is_iterated and is_staged and function is not itertools.repeat
+        else value
+    )
+
+
+def tuple_now(iterable: Any) -> tuple[Any, ...]:
+    """The items of an iterable whose length is known while tracing."""
+    return tuple(iterable)
+
+
+def _for_graph(state: State, value: Any) -> Any:
+    if isinstance(value, Host) and isinstance(value.value, str):
+        return value.concrete()
+    if not isinstance(value, Host) and state.outside.hosts.is_hosted(value) and hasattr(value, "__array__"):
+        return Host(state.outside.hosts.express(value), state.outside.source_of(value).name, value)
+    if has_rows(value) and all(
+        not isinstance(part, Rows) or type(rows.length(part)) is int for part in value
+    ):
+        return packed(type(value)(state.apply(tuple_now, value)))
+    state.opaques.check(value)
+    return packed(value)
+
+
+def _call_graph_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    args, kwargs = (
+        [_for_graph(state, arg) for arg in args],
+        {key: _for_graph(state, arg) for key, arg in kwargs.items()},
+    )
+    if isinstance(function, tf.types.experimental.Callable) and hasattr(function, "get_concrete_function"):
+        # A `tf.function` keeps its graphs, so nothing of this trace may get into them.
+        args, kwargs = map_leaves(_settled, [args, kwargs])
+        with entered(None):
+            return function(*args, **kwargs)
+    if isinstance(function, type) and library_of(function.__module__) != "tensorflow":
+        args, kwargs = map_leaves(
+            lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, [args, kwargs]
+        )
+    try:
+        return function(*args, **kwargs)
+    except (TypeError, AttributeError, ValueError) as error:
+        # Eager operations give Python numbers the dtype of their tensors, in whatever order they come.
+        is_mismatch = "does not match type" in str(error)
+        if not is_mismatch and not any(isinstance(leaf, Staged) for leaf in leaves([args, kwargs])):
+            raise
+        if library_of(module_of(function)) != "tensorflow" and not isinstance(function, types.FunctionType):
+            raise
+        dtype = tensor_dtype([*kwargs.values(), *args][::-1]) if is_mismatch else None
+
+        def convert(value: Any) -> Any:
+            is_number = type(value) in (int, float) and dtype and numbers.fits(numbers.kind_of(value), dtype)
+            return to_tensor(value, dtype) if is_number or isinstance(value, Staged) else value
+
+        try:
+            return function(*map_leaves(convert, args), **map_leaves(convert, kwargs))
+        except (TypeError, AttributeError, ValueError):
+            raise error from None
+
+
+def _settled(leaf: Any) -> Any:
+    return (
+        leaf
+        if not isinstance(leaf, Staged)
+        else leaf.concrete()
+        if numbers.kind_of(leaf) and isinstance(leaf, Host)
+        else to_tensor(leaf)
+    )

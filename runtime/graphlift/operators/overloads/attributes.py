@@ -1,0 +1,281 @@
+"""Reading and writing attributes, as Python does it, but through places."""
+
+import functools
+import sys
+import types
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from graphlift.guards.admission import Source
+from graphlift.libraries import (
+    GRAPH_LIBRARIES,
+    Staging,
+    builds_graphs,
+    is_user_class,
+    is_user_function,
+    library_of,
+)
+from graphlift.operators.access import present
+from graphlift.operators.actions import act_on, call_staged_method
+from graphlift.operators.protocols import special_method
+from graphlift.operators.shapes import shape_of
+from graphlift.operators.table import method, overload
+from graphlift.operators.tensors import to_numpy
+from graphlift.staging.branches import distribute
+from graphlift.staging.context import current, refusal
+from graphlift.staging.places import Attribute, Global
+from graphlift.staging.state import State
+from graphlift.staging.values import MISSING, Choice, Deferred, Host, Number, Staged, is_dynamic, is_tensor
+
+
+class StagedMethod(Staging):
+    """A method of a value that does not exist yet."""
+
+    def __init__(self, receiver: Any, name: str) -> None:
+        self.receiver, self.name = receiver, name
+
+    def inline(self, *args: Any, **kwargs: Any) -> Any:
+        if is_tensor(self.receiver):
+            return Deferred(to_numpy, (tf.convert_to_tensor(self.receiver),))
+        return call_staged_method(current(), self.receiver, self.name, args, kwargs)
+
+
+@overload(getattr, whole_from=2)
+def get_attribute(state: State, owner: Any, name: Any, default: Any = MISSING) -> Any:
+    name = name.concrete() if isinstance(name, Staged) else name
+    if isinstance(owner, types.ModuleType) and default is MISSING:
+        return _of_module(state, owner, name)
+    try:
+        value = _lookup(state, owner, name)
+    except AttributeError:
+        if fallback := special_method(state, owner, "__getattr__"):
+            return _or_default(lambda: state.apply(fallback, name), default)
+        if default is MISSING:
+            raise
+        return default
+    if not isinstance(value, Choice):
+        return value
+    if default is MISSING:
+        return present(value, AttributeError(f"'{type(owner).__name__}' object has no attribute '{name}'"))
+    return distribute(state, value, lambda option: default if option is MISSING else option)
+
+
+def _or_default(get: Any, default: Any) -> Any:
+    try:
+        return get()
+    except AttributeError:
+        if default is MISSING:
+            raise
+        return default
+
+
+@overload(hasattr)
+def has_attribute(state: State, owner: Any, name: str) -> Any:
+    absent = object()
+    value = get_attribute(state, owner, name, absent)
+    return (
+        distribute(state, value, lambda option: option is not absent)
+        if isinstance(value, Choice)
+        else value is not absent
+    )
+
+
+def _lookup(state: State, owner: Any, name: str) -> Any:
+    if isinstance(owner, Staged):
+        return _of_staged(state, owner, name)
+    if is_tensor(owner) or isinstance(owner, tf.RaggedTensor):
+        if name == "shape":
+            return shape_of(owner)
+        if name == "numpy" and is_dynamic(owner) and is_tensor(owner):
+            return StagedMethod(owner, name)
+    if isinstance(owner, types.ModuleType):
+        return _of_module(state, owner, name)
+    if own := special_method(state, owner, "__getattribute__"):
+        return state.apply(own, name)
+    return _of_object(state, owner, name)
+
+
+def _of_module(state: State, module: types.ModuleType, name: str) -> Any:
+    library = library_of(module.__name__)
+    if library is None:
+        state.outside.read(Global(vars(module), name))
+    value = getattr(module, name)
+    if (
+        library is None
+        or library in GRAPH_LIBRARIES
+        or callable(value)
+        or isinstance(value, types.ModuleType | float)
+    ):
+        return value
+    if module is sys and name in ("stdout", "stderr"):
+        return Host(f"{state.outside.program.constant(sys)}.{name}", f"sys.{name}", value)
+    return state.outside.read(Global(vars(module), name))
+
+
+def _of_staged(state: State, owner: Staged, name: str) -> Any:
+    if isinstance(owner, Host):
+        if not (isinstance(owner.value, np.ndarray) or library_of(type(owner.value).__module__)):
+            return get_attribute(state, owner.concrete(), name)
+        if isinstance(owner.value, np.ndarray) and name == "shape":
+            return shape_of(owner)
+        if callable(getattr(owner.value, name)) and name != "dtype":
+            return StagedMethod(owner, name)
+        value = state.outside.hosts.compute(getattr, (owner, name), {})
+        return value.concrete() if name == "ndim" else value
+    kind = owner.kind if isinstance(owner, Number | Deferred) else None
+    if isinstance(owner, Deferred) and owner.function is to_numpy:
+        if name in ("shape", "ndim"):
+            return tuple(shape_of(owner.args[0])) if name == "shape" else owner.args[0].shape.rank
+        kind = np.ndarray
+    is_method = callable(getattr(kind, name)) if kind else callable(getattr(np.ndarray, name, callable))
+    return StagedMethod(owner, name) if is_method else Deferred(getattr, (owner, name))
+
+
+def _in_classes(state: State, classes: Any, name: str) -> Any:
+    for base in classes:
+        found = (
+            state.outside.read(Attribute(base, name))
+            if is_user_class(base)
+            else vars(base).get(name, MISSING)
+        )
+        if found is not MISSING:
+            return found
+    return MISSING
+
+
+@method(object, "__getattribute__")
+def _object_getattribute(state: State, bound: Any, name: str) -> Any:
+    return _of_object(state, bound.__self__, name)
+
+
+def _of_object(state: State, owner: Any, name: str) -> Any:
+    outside, kind, instance = state.outside, type(owner), owner
+    if name == "__dict__" and outside.owns(owner):
+        outside.read_all(owner)
+    if isinstance(owner, type):
+        found = _in_classes(state, owner.__mro__, name) if is_user_class(owner) else MISSING
+        return found if isinstance(found, Staged) else getattr(owner, name)
+    if isinstance(owner, super):
+        instance, classes = owner.__self__, owner.__self_class__.__mro__  # type: ignore[attr-defined]
+        found = _in_classes(state, classes[classes.index(owner.__thisclass__) + 1 :], name)  # type: ignore[attr-defined]
+    else:
+        found = _in_classes(state, kind.__mro__, name)
+    getter = found.fget if isinstance(found, property) else None
+    if is_user_function(getter) or isinstance(getter, Staging):
+        return state.apply(getter, instance)
+    if own := special_method(state, found, "__get__"):
+        if hasattr(type(found), "__set__") or name not in getattr(owner, "__dict__", ()):
+            return state.apply(own, instance, kind)
+    is_stored = isinstance(found, types.MemberDescriptorType) or not hasattr(type(found), "__set__")
+    has_storage = hasattr(owner, "__dict__") or isinstance(found, types.MemberDescriptorType)
+    if is_stored and has_storage and instance is owner and (is_user_class(kind) or not callable(found)):
+        if outside.hosts.is_hosted(owner) and not is_user_class(kind):
+            return _of_host_object(state, owner, name)
+        if (value := outside.read(Attribute(owner, name))) is not MISSING:
+            return _over_class(state, value, found)
+        if isinstance(found, functools.cached_property):
+            state.write(Attribute(owner, name), state.apply(found.func, owner))
+            return Attribute(owner, name).get()
+    if isinstance(found, Staged):
+        return found
+    if not callable(found) and outside.owns(instance):
+        if outside.hosts.is_hosted(owner) and not is_user_class(kind):
+            return _of_host_object(state, owner, name)
+        if found is MISSING or hasattr(type(found), "__get__") and builds_graphs(kind):
+            outside.library.use(instance)
+    if found is MISSING and special_method(state, owner, "__getattr__"):
+        raise AttributeError(name)
+    return (
+        getattr(owner, name)
+        if instance is not owner or not is_user_class(kind)
+        else _inherited_getattr(owner, name)
+    )
+
+
+def _inherited_getattr(owner: Any, name: str) -> Any:
+    """The user's own `__getattribute__` has run already."""
+    has_own = any("__getattribute__" in vars(base) for base in type(owner).__mro__ if is_user_class(base))
+    return object.__getattribute__(owner, name) if has_own else getattr(owner, name)
+
+
+def _over_class(state: State, value: Any, found: Any) -> Any:
+    """An attribute that only some paths set falls back to the class's on the others."""
+    if isinstance(value, Choice) and found is not MISSING and not hasattr(type(found), "__get__"):
+        return Choice(value.flags, tuple(found if option is MISSING else option for option in value.options))
+    return value
+
+
+def _of_host_object(state: State, owner: Any, name: str) -> Any:
+    source = state.outside.source_of(owner)
+    expression = f"getattr({source.expression}, {state.outside.program.constant(name)})"
+    return state.outside.admit(Source(expression, f"{source.name}.{name}"), getattr(owner, name))
+
+
+@overload(setattr, whole_from=2)
+def set_attribute(state: State, owner: Any, name: str, value: Any) -> None:
+    if own := special_method(state, owner, "__setattr__"):
+        state.apply(own, name, value)
+    else:
+        _store(state, owner, name, value, functools.partial(setattr, owner))
+
+
+@method(object, "__setattr__", whole_from=1)
+def _inherited_setattr(state: State, bound: Any, name: str, value: Any) -> None:
+    _store(state, bound.__self__, name, value, bound)
+
+
+def _store(state: State, owner: Any, name: str, value: Any, native: Any) -> None:
+    found = MISSING if isinstance(owner, type | Staged) else _in_classes(state, type(owner).__mro__, name)
+    setter = found.fset if isinstance(found, property) else None
+    if is_user_function(setter):
+        state.apply(setter, owner, value)
+    elif own := special_method(state, found, "__set__"):
+        state.apply(own, owner, value)
+    elif isinstance(owner, types.ModuleType):
+        state.write(Global(vars(owner), name), value)
+    elif isinstance(owner, Staged) or (
+        state.outside.hosts.is_hosted(owner) and not is_user_class(type(owner))
+    ):
+        act_on(state, owner, "__setattr__", (name, value), {})
+    elif setter:
+        _call_library_setter(state, owner, name, value)
+    else:
+        place = Attribute(owner, name)
+        state.will_write(place)
+        # A library's own `__setattr__` inspects the value, to track variables and layers.
+        is_inspected = builds_graphs(type(owner)) and (isinstance(value, Staged | tf.Tensor))
+        place.set(value) if is_inspected else native(name, value)
+        state.hoisting.commit_holders(state, [place])
+
+
+def _call_library_setter(state: State, owner: Any, name: str, value: Any) -> None:
+    """A setter either builds operations, as an optimizer's learning rate does, or changes the object."""
+    state.outside.use([owner, value])
+    before, operations = getattr(owner, name, None), state.operations
+    setattr(owner, name, value)
+    if state.operations == operations and state.outside.owns(owner):
+        state.outside.library.settings_before.setdefault(Attribute(owner, name), before)
+        if state.journal.is_conditional and before is not getattr(owner, name):
+            setattr(owner, name, before)
+            raise refusal(
+                f"`{name}` of a {type(owner).__name__} decides which graph is built, so a tensor cannot choose it",
+                "Set it before the call, or pass the setting as an argument of the layer's call.",
+            )
+
+
+@overload(delattr)
+def delete_attribute(state: State, owner: Any, name: str) -> None:
+    if own := special_method(state, owner, "__delattr__"):
+        state.apply(own, name)
+    else:
+        place = Global(vars(owner), name) if isinstance(owner, types.ModuleType) else Attribute(owner, name)
+        state.outside.read(place)
+        state.will_write(place)
+        delattr(owner, name)
+
+
+@overload(vars)
+def variables_of(state: State, owner: Any) -> Any:
+    return _of_object(state, owner, "__dict__")

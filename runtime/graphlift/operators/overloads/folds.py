@@ -1,0 +1,161 @@
+"""The builtins that reduce an iterable: each is the loop that Python would run."""
+
+import functools
+import math
+import operator
+import types
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.operators.access import present
+from graphlift.operators.library_calls import tuple_now
+from graphlift.operators.logic import is_
+from graphlift.operators.loops import for_
+from graphlift.operators.protocols import negated, truth, when
+from graphlift.operators.table import overload
+from graphlift.operators.tensors import packed, to_tensor
+from graphlift.staging.exits import Break
+from graphlift.staging.places import Cell
+from graphlift.staging.state import State
+from graphlift.staging.structures import has_rows, leaves
+from graphlift.staging.values import MISSING, Host, Number, is_dynamic
+
+
+def _fold(state: State, iterable: Any, start: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    total = Cell(types.CellType(start), "the result so far")
+    for_(iterable, lambda item: state.journal.write(total, combine(total.get(), item)))
+    return total.get()
+
+
+def _fold_from_first(state: State, iterable: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """The result is `MISSING` where there are no items."""
+
+    def step(total: Any, item: Any) -> Any:
+        return when(
+            state,
+            truth(state, is_(total, MISSING)),
+            lambda: item,
+            lambda: combine(present(total, ValueError()), item),
+        )
+
+    return _fold(state, iterable, MISSING, step)
+
+
+@overload(sum, whole_from=1)
+def total(state: State, iterable: Any, /, start: Any = 0) -> Any:
+    if (
+        isinstance(iterable, tf.Tensor)
+        and iterable.shape.rank
+        and iterable.shape[0]
+        and iterable.dtype.is_floating
+    ):
+        return state.apply(operator.add, start, tf.reduce_sum(iterable, axis=0))
+    return _fold(state, iterable, start, functools.partial(state.apply, operator.add))
+
+
+@overload(math.prod)
+def product(state: State, iterable: Any, /, start: Any = 1) -> Any:
+    return _fold(state, iterable, start, functools.partial(state.apply, operator.mul))
+
+
+@overload(functools.reduce, whole_from=2)
+def reduce(state: State, function: Any, iterable: Any, start: Any = MISSING) -> Any:
+    combine = functools.partial(state.apply, function)
+    if start is not MISSING:
+        return _fold(state, iterable, start, combine)
+    return present(
+        _fold_from_first(state, iterable, combine),
+        TypeError("reduce() of empty iterable with no initial value"),
+    )
+
+
+@overload(any, all, told_which=True)
+def quantify(state: State, function: Any, iterable: Any) -> Any:
+    decisive = function is any
+    result = Cell(types.CellType(not decisive), "the result so far")
+
+    def decide() -> None:
+        state.journal.write(result, decisive)
+        raise Break
+
+    def examine(item: Any) -> None:
+        test = truth(state, item)
+        when(state, test if decisive else negated(test), decide)
+
+    for_(iterable, examine)
+    return result.get()
+
+
+@overload(min, max, told_which=True, whole_from=0)
+def extreme(state: State, function: Any, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
+    if (
+        not key
+        and len(args) > 1
+        and any(isinstance(arg, Host) for arg in args)
+        and not any(map(is_dynamic, args))
+    ):
+        return NotImplemented
+    beats = operator.lt if function is min else operator.gt
+
+    def better(best: Any, other: Any) -> Any:
+        scores = [state.apply(operator.getitem, pair, 0) for pair in (other, best)] if key else (other, best)
+        return when(
+            state, truth(state, state.apply(beats, *scores), stage_hosts=True), lambda: other, lambda: best
+        )
+
+    items = args[0] if len(args) == 1 else args
+    best = _fold_from_first(
+        state, state.apply(map, lambda x: (state.apply(key, x), x), items) if key else items, better
+    )
+
+    def chosen() -> Any:
+        found = present(best, ValueError(f"{function.__name__}() arg is an empty sequence"))
+        return state.apply(operator.getitem, found, 1) if key else found
+
+    return (
+        chosen()
+        if default is MISSING
+        else when(state, truth(state, is_(best, MISSING)), lambda: default, chosen)
+    )
+
+
+@overload(sorted)
+def ordered(state: State, iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    items = state.apply(list, iterable)
+    keys = state.apply(list, state.apply(map, key, items)) if key else items
+    state.outside.use(keys)
+    if not any(map(is_dynamic, leaves(keys))):
+        return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
+    if any(isinstance(x, tuple) for x in keys):
+        return _exchange_sorted(state, state.apply(tuple_now, keys), state.apply(tuple_now, items), reverse)
+    is_python = all(isinstance(x, Number | int | float) for x in keys)
+    scores = to_tensor(packed(keys), tf.float64 if is_python else None)
+    order = tf.argsort(scores, direction="DESCENDING" if reverse else "ASCENDING", stable=True)
+    return state.apply(
+        list,
+        state.apply(
+            map, functools.partial(operator.getitem, items), order if has_rows(items) else tf.unstack(order)
+        ),
+    )
+
+
+def _exchange_sorted(state: State, keys: Any, items: Any, reverse: bool) -> list[Any]:
+    """A stable sort whose comparisons are fixed in advance."""
+    pairs = list(zip(keys, items))
+    for end in range(1, len(pairs)):
+        for index in range(end, 0, -1):
+            a, b = pairs[index - 1 : index + 1]
+            swaps = _precedes(state, *((a[0], b[0]) if reverse else (b[0], a[0])))
+            pairs[index - 1 : index + 1] = when(state, swaps, lambda: (b, a), lambda: (a, b))
+    return [item for _, item in pairs]
+
+
+def _precedes(state: State, a: Any, b: Any) -> Any:
+    if not isinstance(a, tuple):
+        return truth(state, state.apply(operator.lt, a, b))
+    if not a or not b:
+        return len(a) < len(b)
+    is_tied = truth(state, state.apply(operator.eq, a[0], b[0]))
+    return when(state, is_tied, lambda: _precedes(state, a[1:], b[1:]), lambda: _precedes(state, a[0], b[0]))

@@ -1,0 +1,181 @@
+"""Dicts. Each entry is a place, so a trace is guarded only on the entries that it reads."""
+
+import operator
+from collections import Counter, defaultdict
+from typing import Any
+
+from graphlift.operators import streams
+from graphlift.operators.access import present, unpack
+from graphlift.operators.loops import for_
+from graphlift.operators.protocols import inherited, special_method, truth, when
+from graphlift.operators.table import method, overload
+from graphlift.staging import numbers
+from graphlift.staging.branches import distribute
+from graphlift.staging.context import name_of, refusal
+from graphlift.staging.places import Item
+from graphlift.staging.state import State
+from graphlift.staging.structures import leaves, map_leaves
+from graphlift.staging.values import MISSING, Choice, Host, Number, Staged, is_dynamic
+
+
+def _place(state: State, mapping: Any, key: Any) -> Item:
+    if any(isinstance(leaf, Staged) and is_dynamic(leaf) for leaf in leaves(key)):
+        raise refusal(
+            f"a key of {name_of(mapping, 'this dict')} depends on a tensor, and a graph cannot hold such a dict",
+            "Keep the entries in a tensor and use `tf.tensor_scatter_nd_add`, or use a `tf.lookup` table.",
+        )
+    if isinstance(key, Host | tuple):
+        key = map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, key)
+    return Item(mapping, key)
+
+
+def _read(state: State, mapping: Any, key: Any) -> Any:
+    """The entry, or `MISSING`, or a `Choice` between them."""
+    if not isinstance(key, Number):
+        return state.outside.read(_place(state, mapping, key))
+    state.prefer_unrolling("it looks its counter up in a dict")
+    state.outside.read_all(mapping)
+
+    def search(keys: list[Any]) -> Any:
+        return (
+            when(state, truth(state, key == keys[0]), lambda: mapping[keys[0]], lambda: search(keys[1:]))
+            if keys
+            else MISSING
+        )
+
+    return search([known for known in mapping if numbers.kind_of(known)])
+
+
+def _unless_missing(state: State, value: Any, otherwise: Any) -> Any:
+    if isinstance(value, Choice) and any(option is MISSING for option in value.options):
+        return distribute(state, value, lambda option: otherwise() if option is MISSING else option)
+    return otherwise() if value is MISSING else value
+
+
+def get_item(state: State, mapping: Any, key: Any) -> Any:
+    value = _read(state, mapping, key)
+    if own := special_method(state, mapping, "__missing__"):
+        return _unless_missing(state, value, lambda: state.apply(own, key))
+    if isinstance(mapping, defaultdict) and mapping.default_factory:
+        return _unless_missing(
+            state, value, lambda: set_item(state, mapping, key, state.apply(mapping.default_factory))
+        )
+    if isinstance(mapping, Counter):
+        return _unless_missing(state, value, lambda: 0)
+    return present(value, KeyError(key)) if value is MISSING or isinstance(value, Choice) else value
+
+
+def set_item(state: State, mapping: Any, key: Any, value: Any) -> Any:
+    place = _place(state, mapping, key)
+    state.will_write(place)
+    inherited(mapping, "__setitem__")(place.key, value)
+    state.hoisting.commit_holders(state, [place])
+    return place.get()
+
+
+def contains(state: State, mapping: Any, key: Any) -> Any:
+    value = _read(state, mapping, key)
+    return (
+        distribute(state, value, lambda option: option is not MISSING)
+        if isinstance(value, Choice)
+        else value is not MISSING
+    )
+
+
+@overload(streams.reveal)
+def reveal(state: State, container: Any) -> None:
+    state.outside.read_all(container)
+    for key, value in container.items() if isinstance(container, dict) else ():
+        if isinstance(value, Choice) and any(option is MISSING for option in value.options):
+            raise refusal(
+                f"whether {name_of(container, 'this dict')} has the key {key!r} depends on a tensor",
+                "Give the key a value before the branch or loop.",
+            )
+
+
+@method(dict, "__getitem__")
+def _inherited_get_item(state: State, bound: Any, key: Any) -> Any:
+    return get_item(state, bound.__self__, key)
+
+
+@method(dict, "__setitem__", whole_from=1)
+def _inherited_set_item(state: State, bound: Any, key: Any, value: Any) -> None:
+    set_item(state, bound.__self__, key, value)
+
+
+@method(dict, "__contains__")
+def _inherited_contains(state: State, bound: Any, key: Any) -> Any:
+    return contains(state, bound.__self__, key)
+
+
+@method(dict, "keys", "values", "items", "copy")
+def view(state: State, bound: Any) -> Any:
+    reveal(state, bound.__self__)
+    return bound()
+
+
+@method(dict, "get", whole_from=1)
+def get(state: State, bound: Any, key: Any, default: Any = None) -> Any:
+    return _unless_missing(state, _read(state, bound.__self__, key), lambda: default)
+
+
+@method(dict, "setdefault", whole_from=1)
+def set_default(state: State, bound: Any, key: Any, default: Any = None) -> Any:
+    return _unless_missing(
+        state, _read(state, bound.__self__, key), lambda: set_item(state, bound.__self__, key, default)
+    )
+
+
+@method(dict, "pop", "__delitem__", whole_from=1)
+def pop(state: State, bound: Any, key: Any, default: Any = MISSING) -> Any:
+    place = _place(state, bound.__self__, key)
+    value = state.outside.read(place)
+    value = (
+        present(value, KeyError(key))
+        if default is MISSING
+        else _unless_missing(state, value, lambda: default)
+    )
+    state.write(place, MISSING)
+    return value
+
+
+@method(dict, "popitem", "clear", "move_to_end", "subtract")
+def change(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
+    mapping = bound.__self__
+    reveal(state, mapping)
+    if bound.__name__ in ("move_to_end", "subtract") and (
+        state.outside.owns(mapping) or state.journal.is_conditional
+    ):
+        raise refusal(
+            f"`{bound.__name__}` cannot be repeated after each call", "Assign to the entries instead."
+        )
+    for key in mapping:
+        state.will_write(Item(mapping, key))
+    return bound(*args, **kwargs)
+
+
+@method(dict, "update", "__init__")
+def update(state: State, bound: Any, other: Any = (), /, **entries: Any) -> Any:
+    mapping = bound.__self__
+    if isinstance(mapping, defaultdict) and bound.__name__ == "__init__":
+        return NotImplemented
+
+    def add(key: Any, value: Any) -> None:
+        if isinstance(mapping, Counter):
+            value = state.apply(operator.add, get_item(state, mapping, key), value)
+        set_item(state, mapping, key, value)
+
+    if hasattr(other, "keys"):
+        other = state.apply(state.apply(getattr, other, "items"))
+    elif isinstance(mapping, Counter):
+        other = state.apply(map, lambda key: (key, 1), other)
+    for_(other, lambda pair: add(*unpack(pair, 2)))
+    for key, value in entries.items():
+        add(key, value)
+
+
+@overload(dict, whole_from=1)
+def construct(state: State, other: Any = (), /, **entries: Any) -> Any:
+    mapping: dict[Any, Any] = {}
+    update(state, mapping.update, other, **entries)
+    return mapping

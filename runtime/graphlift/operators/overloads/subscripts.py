@@ -1,0 +1,169 @@
+"""`len`, `in` and subscripts, for each kind of container."""
+
+import operator
+from collections import deque
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from graphlift.operators.actions import act_on
+from graphlift.operators.host_functions import call_on_host, host_value
+from graphlift.operators.logic import both, either
+from graphlift.operators.overloads import mappings, sequences
+from graphlift.operators.overloads.arithmetic import change_array
+from graphlift.operators.protocols import insist, special_method, truth
+from graphlift.operators.shapes import shape_of
+from graphlift.operators.streams import Range, Stream, stream_of
+from graphlift.operators.table import overload
+from graphlift.operators.tensors import merged, packed, to_numpy, to_tensor
+from graphlift.staging import numbers, rows
+from graphlift.staging.effects import ask
+from graphlift.staging.slots import INDEX
+from graphlift.staging.state import State
+from graphlift.staging.structures import has_rows, leaves, map_leaves
+from graphlift.staging.values import (
+    SMALL,
+    Choice,
+    Deferred,
+    Host,
+    Number,
+    Rows,
+    Staged,
+    is_dynamic,
+    is_tensor,
+)
+
+_SEQUENCES = list, tuple, deque
+
+
+@overload(len)
+def length(state: State, value: Any) -> Any:
+    if own := special_method(state, value, "__len__"):
+        return state.apply(own)
+    if isinstance(value, Deferred) and value.function is to_numpy:
+        value = value.args[0]
+    if is_tensor(value):
+        insist(state, tf.TensorShape(value.shape).rank != 0, TypeError("Scalar tensor has no `len()`"))
+        size = value.shape[0] if tf.TensorShape(value.shape).rank else None
+        return Number(tf.shape(value)[0], SMALL) if size is None else size
+    if isinstance(value, tf.RaggedTensor):
+        return shape_of(value)[0]
+    if isinstance(value, _SEQUENCES):
+        return sequences.length(state, value)
+    if isinstance(value, dict):
+        mappings.reveal(state, value)
+        return len(value)
+    if isinstance(value, Rows | Range):
+        return rows.length(value) if isinstance(value, Rows) else value.length()
+    if isinstance(value, Deferred):
+        return Number(ask(state, Deferred(len, (value,)), INDEX), SMALL)
+    if isinstance(value, Host) and isinstance(value.value, np.ndarray) and value.value.ndim:
+        return shape_of(value)[0]
+    if isinstance(value, tf.data.Dataset):
+        return Number(value.cardinality())
+    return len(value.kind(0)) if isinstance(value, Number) else NotImplemented
+
+
+def _index_part(state: State, part: Any) -> Any:
+    part = merged(state, part)
+    is_integer = numbers.kind_of(part) is int and isinstance(part, Staged)
+    return to_tensor(part, tf.int32 if is_integer else None) if isinstance(part, Staged) else part
+
+
+@overload(operator.getitem, whole_from=1)
+def get_item(state: State, container: Any, key: Any) -> Any:
+    if own := special_method(state, container, "__getitem__"):
+        return state.apply(own, key)
+    if is_tensor(container) or isinstance(container, tf.RaggedTensor):
+        state.outside.use(key)
+        return container[map_leaves(lambda part: _index_part(state, part), key)]
+    if isinstance(key, Choice):
+        return state.apply(_get_option, container, key)
+    if isinstance(container, _SEQUENCES):
+        return sequences.get_item(state, container, key)
+    if isinstance(container, dict):
+        return mappings.get_item(state, container, key)
+    if isinstance(container, range | Range) and is_dynamic(key):
+        index = sequences.checked_index(
+            state, key, state.apply(len, container), "range object index out of range"
+        )
+        return container.start + index * container.step
+    if isinstance(container, tf.TensorShape | str) and is_dynamic(key):
+        return sequences.get_item(state, list(container), key)
+    state.outside.use([container, key])
+    return call_on_host(state, operator.getitem, (container, key), {})
+
+
+def _get_option(container: Any, key: Any) -> Any:
+    return container[key]
+
+
+overload(_get_option)(get_item)
+
+
+@overload(operator.setitem, whole_from=2)
+def set_item(state: State, container: Any, key: Any, value: Any) -> Any:
+    if own := special_method(state, container, "__setitem__"):
+        state.apply(own, key, value)
+    elif isinstance(container, list | deque):
+        sequences.set_item(state, container, key, value)
+    elif isinstance(container, dict):
+        mappings.set_item(state, container, key, value)
+    elif isinstance(host_value(container), np.ndarray):
+        change_array(state, container, "__setitem__", key, value)
+    elif isinstance(container, Host | Deferred) or state.outside.hosts.is_hosted(container):
+        act_on(state, container, "__setitem__", (key, value), {})
+    elif is_tensor(container):
+        insist(
+            state,
+            False,
+            TypeError(
+                f"'{type(container).__name__}' object does not support item assignment".replace(
+                    "Symbolic", "Eager"
+                )
+            ),
+        )
+    else:
+        container[key] = value
+
+
+@overload(operator.delitem)
+def delete_item(state: State, container: Any, key: Any) -> Any:
+    if own := special_method(state, container, "__delitem__"):
+        state.apply(own, key)
+    elif isinstance(container, list | deque) and isinstance(key, slice):
+        sequences.change(state, container.__delitem__, key)
+    elif isinstance(container, list | deque | dict):
+        sequences.pop(state, container.pop, key) if isinstance(container, list) else state.apply(
+            container.__delitem__, key
+        )
+    else:
+        del container[key]
+
+
+@overload(operator.contains, whole_from=1)
+def contains(state: State, container: Any, item: Any) -> Any:
+    if own := special_method(state, container, "__contains__"):
+        return truth(state, state.apply(own, item))
+    is_staged = is_dynamic(item) or any(map(is_dynamic, leaves(item)))
+    if isinstance(container, dict) and not is_staged:
+        return mappings.contains(state, container, item)
+    if is_tensor(container) and container.shape.rank == 1:
+        return Number(tf.reduce_any(state.apply(operator.eq, tf.convert_to_tensor(container), packed(item))))
+    if isinstance(container, range | Range) and (is_staged or isinstance(container, Range)):
+        steps, count = divmod(item - container.start, container.step), state.apply(len, container)
+        return both(steps[1] == 0, lambda: steps[0] >= 0, lambda: steps[0] < count)
+    state.outside.use([container, item])
+    if isinstance(container, Stream) or is_tensor(container) or has_rows(container):
+        return state.apply(
+            any, state.apply(map, lambda x: state.apply(operator.eq, x, item), stream_of(state, container))
+        )
+    if isinstance(container, (*_SEQUENCES, set, frozenset, dict, type({}.keys()), type({}.values()))):
+        if is_staged or any(isinstance(x, Staged) or is_tensor(x) for x in container):
+            if is_tensor(item) and isinstance(container, set | frozenset | dict):
+                return item in container
+            return either(
+                False, *(lambda x=x: x is item or state.apply(operator.eq, x, item) for x in container)
+            )
+    return call_on_host(state, operator.contains, (container, item), {}, bool)

@@ -1,0 +1,192 @@
+"""The TensorFlow functions that do less in a graph than they do eagerly, or that meet staged lists."""
+
+import functools
+import operator
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.operators.protocols import insist
+from graphlift.operators.shapes import shape_of
+from graphlift.operators.table import method, overload
+from graphlift.operators.tensors import packed, to_tensor
+from graphlift.staging import numbers, rows
+from graphlift.staging.context import refusal
+from graphlift.staging.forms import Dense
+from graphlift.staging.gradients import check_sources
+from graphlift.staging.places import Attribute, Flow
+from graphlift.staging.state import State
+from graphlift.staging.structures import has_rows, leaves, map_leaves
+from graphlift.staging.values import Host, Number, Staged, is_dynamic
+from graphlift.tf_private import tracing as private
+
+
+def _is_staged(value: Any) -> bool:
+    return any(isinstance(leaf, Staged) or is_dynamic(leaf) for leaf in leaves(value))
+
+
+@overload(tf.constant, whole_from=0)
+def constant(state: State, value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Any:
+    state.outside.use(value)
+    if not _is_staged(value):
+        return NotImplemented
+    tensor = to_tensor(packed(value), dtype and tf.as_dtype(dtype))
+    if shape is None:
+        return tensor
+    return tf.fill(packed(shape), tensor) if tensor.shape.rank == 0 else tf.reshape(tensor, packed(shape))
+
+
+@overload(tf.cast, whole_from=0)
+def cast(state: State, x: Any, dtype: Any, name: Any = None) -> Any:
+    """Eager code converts a large Python integer to int64 on the way, so it need not fit 32 bits."""
+    if isinstance(x, Number | Host) and numbers.kind_of(x) is int:
+        return tf.cast(x.tensor if isinstance(x, Number) else to_tensor(x, tf.int64), dtype)
+    return NotImplemented
+
+
+@overload(tf.print, whole_from=0)
+def graph_print(state: State, *values: Any, **options: Any) -> Any:
+    state.outside.use(values)
+    options = {key: option.value if isinstance(option, Host) else option for key, option in options.items()}
+    return tf.print(
+        *map_leaves(lambda leaf: to_tensor(leaf) if isinstance(leaf, Staged) else leaf, values), **options
+    )
+
+
+_REDUCTIONS = (
+    tf.reduce_sum,
+    tf.reduce_mean,
+    tf.reduce_max,
+    tf.reduce_min,
+    tf.reduce_prod,
+    tf.reduce_any,
+    tf.reduce_all,
+)
+
+
+@overload(*_REDUCTIONS, tf.convert_to_tensor, told_which=True, whole_from=0)
+def on_stacked(state: State, function: Any, *args: Any, **kwargs: Any) -> Any:
+    if not args or not has_rows(args[0]):
+        return NotImplemented
+    dtype = (args[1] if len(args) > 1 else kwargs.get("dtype")) if function is tf.convert_to_tensor else None
+    return state.apply(function, to_tensor(packed(args[0]), dtype), *args[1:], **kwargs)
+
+
+@overload(tf.stack)
+def stack(state: State, values: Any, axis: int = 0, name: str = "stack") -> Any:
+    if not has_rows(values):
+        return NotImplemented
+    stacked = to_tensor(packed(values))
+    order = list(range(1, stacked.shape.rank))
+    order.insert(operator.index(axis) % stacked.shape.rank, 0)
+    result = tf.transpose(stacked, order) if order[0] else stacked
+    if isinstance(count := state.apply(len, values), Number):
+        state.stacks[id(result)] = result, count
+    return result
+
+
+@overload(tf.add_n)
+def add_n(state: State, inputs: Any, name: Any = None) -> Any:
+    if not has_rows(inputs):
+        return NotImplemented
+    insist(
+        state, state.apply(len, inputs) > 0, ValueError("Inputs must be an iterable of at least one Tensor")
+    )
+    return tf.reduce_sum(to_tensor(packed(inputs)), axis=0)
+
+
+@overload(tf.concat)
+def concat(state: State, values: Any, axis: int, name: str = "concat") -> Any:
+    if not has_rows(values):
+        return NotImplemented
+    items = state.camera().rows(values)
+    insist(
+        state,
+        rows.length(items) > 0,
+        tf.errors.InvalidArgumentError(None, None, "there is nothing to concatenate"),
+    )
+    if isinstance(items.item, Dense) and items.item.dimensions:
+        sizes, axis = list(items.item.dimensions), operator.index(axis) % len(items.item.dimensions)
+        if sizes[axis] is not None:
+            stacked = stack(state, values, axis)
+            sizes = list(shape_of(stacked))
+            return tf.reshape(
+                stacked, packed([*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])
+            )
+        if axis == 0 and type(items.start) is int and items.start == 0:
+            (column,), (slot,) = items.columns, items.item.slots()
+            joined, _ = tf.raw_ops.TensorListConcatV2(
+                input_handle=column,
+                element_shape=slot.shape_tensor(),
+                leading_dims=tf.zeros([0], tf.int64),
+                element_dtype=slot.dtype,
+            )
+            return tf.ensure_shape(joined, slot.shape)
+    return state.apply(functools.reduce, lambda a, b: state.apply(tf.concat, [a, b], axis), values)
+
+
+@overload(tf.TensorShape, tf.TensorSpec, tf.ensure_shape, told_which=True)
+def with_static_shape(state: State, function: Any, *args: Any, **kwargs: Any) -> Any:
+    """A static shape has None where eager code has a number."""
+    state.outside.use([args, kwargs])
+    args, kwargs = map_leaves(lambda leaf: None if isinstance(leaf, Number) else leaf, [args, kwargs])
+    return function(*args, **kwargs)
+
+
+@method(tf.Tensor, "set_shape")
+def set_shape(state: State, bound: Any, shape: Any) -> Any:
+    return with_static_shape(state, bound, shape)
+
+
+@method(tf.TensorArray, "write", "unstack", "scatter", "split", whole_from=0)
+def change_array(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
+    array = bound.__self__
+    dtypes = (tf.int32, array.dtype) if bound.__name__ in ("write", "scatter") else (array.dtype, None)
+    changed = bound(
+        *(
+            to_tensor(packed(arg), dtype) if _is_staged(arg) and not isinstance(arg, tf.Tensor) else arg
+            for arg, dtype in zip(args, dtypes)
+        ),
+        **kwargs,
+    )
+    if not isinstance(state.graphs[-1], private.Watched) or not private.is_graph_array(array):
+        return changed  # TensorFlow's own loops and branches pass arrays by value.
+    state.write(Flow(array), changed.flow)
+    return array
+
+
+@overload(tf.random.set_seed, told_which=True)
+def set_seed(state: State, function: Any, seed: Any) -> None:
+    if state.is_portable:
+        return function(seed)  # type: ignore[no-any-return]
+    if state.journal.is_conditional or is_dynamic(seed):
+        raise refusal(
+            "the global seed cannot depend on a tensor", "Use `tf.random.stateless_*` with a seed tensor."
+        )
+    state.outside.hosts.draw(function, (seed,), {})
+    state.keys.inputs.clear()
+
+
+@overload(tf.GradientTape)
+def make_tape(state: State, persistent: bool = False, watch_accessed_variables: bool = True) -> Any:
+    """Two branches may each ask the tape, though only one runs. So it persists, and the journal counts its uses."""
+    tape = tf.GradientTape(True, watch_accessed_variables)
+    tape.uses_left = None if persistent else 1
+    return tape
+
+
+@method(tf.GradientTape, "gradient", "jacobian", "batch_jacobian")
+def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -> Any:
+    tape, sources = bound.__self__, args[0] if args else kwargs.get("sources", kwargs.get("source"))
+    state.outside.use(sources)
+    if getattr(tape, "uses_left", None) is not None:
+        message = (
+            "A non-persistent GradientTape can only be used to compute one set of gradients (or jacobians)"
+        )
+        insist(state, tape.uses_left > 0, RuntimeError(message))
+        state.journal.write(Attribute(tape, "uses_left"), 0)
+        private.end_recording(tape)
+    if isinstance(target, Number | Host):
+        raise TypeError("the target of a gradient must be a tensor, and this is a Python number")
+    check_sources(state, target, sources)
+    return NotImplemented

@@ -1,0 +1,84 @@
+"""Identity and type, which a stand-in answers for the value that it stands for."""
+
+import operator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from graphlift.operators.generators import Producer
+from graphlift.operators.protocols import truth
+from graphlift.operators.shapes import Shape
+from graphlift.operators.streams import Range
+from graphlift.operators.table import overload
+from graphlift.operators.tensors import sample, to_numpy
+from graphlift.staging.readers import THIS_CALL
+from graphlift.staging.state import State
+from graphlift.staging.values import Choice, Deferred, Host, Number
+from graphlift.tf_private.tracing import EagerTensor
+
+_STANDS_FOR: list[tuple[type, type]] = [
+    (Range, range),
+    (Shape, tf.TensorShape),
+    (Producer, type(x for x in ())),
+]
+
+
+def _type_of(value: Any) -> type:
+    if isinstance(value, Host):
+        return type(value.value)
+    if isinstance(value, Deferred) and value.function is to_numpy and value.args[0].shape.rank:
+        return np.ndarray
+    if isinstance(value, Number | Deferred):
+        return value.kind or type(sample(value))
+    return next((meant for kind, meant in _STANDS_FOR if isinstance(value, kind)), type(value))
+
+
+@overload(type)
+def type_of(state: State, *args: Any) -> Any:
+    if len(args) != 1:
+        return type(*args)
+    return EagerTensor if isinstance(args[0], tf.Tensor) else _type_of(args[0])
+
+
+@overload(isinstance)
+def is_instance(state: State, value: Any, kinds: Any) -> bool:
+    meant = _type_of(value)
+    return isinstance(value, kinds) if meant is type(value) else issubclass(meant, kinds)
+
+
+@overload(callable)
+def is_callable(state: State, value: Any) -> bool:
+    return callable(value)
+
+
+@overload(tf.is_tensor)
+def is_a_tensor(state: State, x: Any) -> Any:
+    return tf.is_tensor(x)
+
+
+@overload(operator.is_, whole_from=0)
+def is_same_object(state: State, left: Any, right: Any) -> Any:
+    if left is right:
+        return True
+    if isinstance(right, Choice | Number | Host | Deferred) and not isinstance(left, Choice):
+        left, right = right, left
+    if isinstance(left, Choice):
+        result: Any = False
+        for flag, option in zip(left.flags, left.options):
+            same = truth(state, is_same_object(state, option, right))
+            if same is not False:
+                same = Number(flag) if same is True else Number(flag) & same
+                result = same if result is False else result | same
+        return result
+    if isinstance(left, Number | Host):
+        is_comparable = _type_of(left) is _type_of(right) and _type_of(left) in (bool, int, str)
+        return left == right if is_comparable else False
+    if isinstance(left, Deferred) and left.args[0] is THIS_CALL:
+        return Deferred(operator.is_, (left, right), kind=bool)
+    return False
+
+
+@overload(operator.is_not, whole_from=0)
+def is_other_object(state: State, left: Any, right: Any) -> Any:
+    return is_same_object(state, left, right) ^ True

@@ -1,0 +1,74 @@
+"""`x.shape` where the graph leaves a dimension open. Eager code sees a number there, never None."""
+
+import functools
+import operator
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.operators.logic import both, not_
+from graphlift.operators.tensors import PackedTuple
+from graphlift.staging.context import current
+from graphlift.staging.values import SMALL, Deferred, Host, Number, is_dynamic, is_tensor
+
+
+class Shape(PackedTuple):
+    """A `tf.TensorShape` with staged dimensions."""
+
+    @property
+    def rank(self) -> int:
+        return len(self)
+
+    ndims = rank
+
+    def as_list(self) -> list[Any]:
+        return list(self)
+
+    def num_elements(self) -> Any:
+        return functools.reduce(operator.mul, self, 1)
+
+    def is_fully_defined(self) -> bool:
+        return True
+
+    def concatenate(self, other: Any) -> "Shape":
+        return Shape((*self, *other))
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        if not isinstance(key, slice):
+            return found
+        return tf.TensorShape(found) if all(type(size) is int for size in found) else Shape(found)
+
+    def __add__(self, other: Any) -> "Shape":  # type: ignore[override]
+        return self.concatenate(other)
+
+    def __radd__(self, other: Any) -> "Shape":
+        return Shape((*other, *self))
+
+    def __eq__(self, other: Any) -> Any:
+        if not isinstance(other, list | tuple | tf.TensorShape) or len(other) != len(self):  # type: ignore[arg-type]
+            return False
+        return both(True, *(functools.partial(operator.eq, a, b) for a, b in zip(self, other)))
+
+    def __ne__(self, other: Any) -> Any:
+        return not_(self == other)
+
+    __hash__ = PackedTuple.__hash__
+
+
+def shape_of(value: Any) -> Any:
+    if isinstance(value, Host):
+        outside = current().outside
+        sizes = outside.hosts.compute(getattr, (value, "shape"), {})
+        settled = outside.inputs.settled(f"{value.name}.shape", value.value.shape)
+        return tuple(size if fixed is None else size.concrete() for size, fixed in zip(sizes, settled))
+    shape = value.shape
+    if not isinstance(shape, tf.TensorShape) or shape.is_fully_defined() or not is_dynamic(value):
+        return shape
+    if shape.rank is None:
+        return Deferred(getattr, (value, "shape"))
+    if not is_tensor(value):
+        # A ragged dimension is None in eager code too.
+        return shape if shape[0] is not None else Shape([Number(value.nrows(tf.int32), SMALL), *shape[1:]])
+    sizes = tf.shape(value)
+    return Shape(Number(sizes[axis], SMALL) if size is None else size for axis, size in enumerate(shape))

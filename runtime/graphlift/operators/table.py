@@ -1,0 +1,57 @@
+"""The table of functions and methods that mean something else, or something more, inside a trace.
+
+A row takes the state and the call's arguments. It may return `NotImplemented`, and the call then goes to
+the library as any other. A `Choice` argument is split into its options first, unless the row takes it whole.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Row:
+    apply: Callable[..., Any]
+    whole_from: int | None = None
+    """Arguments from this position on, and keywords, are passed without splitting."""
+
+
+FUNCTIONS: dict[int, Row] = {}
+"""By identity, since not every callable can be hashed. The functions are immortal."""
+METHODS: dict[tuple[type, str], Row] = {}
+
+
+def overload(*functions: Any, whole_from: int | None = None, told_which: bool = False) -> Callable[[F], F]:
+    """Add a row for each function. With `told_which`, the function itself follows the state."""
+
+    def register(row: F) -> F:
+        for function in functions:
+            FUNCTIONS[id(function)] = Row(
+                functools.partial(_told, row, function) if told_which else row, whole_from
+            )
+        return row
+
+    return register
+
+
+def _told(row: Callable[..., Any], function: Any, state: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return row(state, function, *args, **kwargs)
+
+
+def method(kinds: type | tuple[type, ...], *names: str, whole_from: int | None = None) -> Callable[[F], F]:
+    """Add a row for each method. The bound method follows the state."""
+
+    def register(row: F) -> F:
+        for kind in kinds if isinstance(kinds, tuple) else (kinds,):
+            METHODS.update({(kind, name): Row(row, whole_from) for name in names})
+        return row
+
+    return register
+
+
+def method_row(receiver: Any, name: str) -> Row | None:
+    kind = dict if isinstance(receiver, dict) else type(receiver)
+    return next((METHODS[base, name] for base in kind.__mro__ if (base, name) in METHODS), None)

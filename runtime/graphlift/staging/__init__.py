@@ -1,0 +1,1 @@
+"""Building a graph while Python runs: staged values, the journal of places, branches and loops."""

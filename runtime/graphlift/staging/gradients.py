@@ -1,0 +1,70 @@
+"""A gradient with respect to a tensor that left a branch or a loop misses the uses made of it inside."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.staging.context import name_of, refusal
+from graphlift.staging.state import State
+from graphlift.staging.structures import leaves
+from graphlift.staging.values import Choice, Rows
+from graphlift.tf_private.tracing import SymbolicTensor, subgraphs
+
+
+def _tensors(value: Any) -> Iterator[tf.Tensor]:
+    for leaf in leaves(value):
+        if isinstance(leaf, Choice | Rows):
+            yield from _tensors(leaf.options if isinstance(leaf, Choice) else leaf.columns)
+        elif isinstance(leaf, SymbolicTensor):
+            yield leaf
+
+
+def _ancestors(tensors: Iterable[tf.Tensor], stop: Any = None) -> dict[int, tf.Tensor]:
+    """The differentiable tensors that `tensors` are computed from, not looking past `stop`."""
+    found: dict[int, tf.Tensor] = {}
+    pending = list(tensors)
+    while pending:
+        tensor = pending.pop()
+        if (
+            id(tensor) not in found
+            and tensor is not stop
+            and (tensor.dtype.is_floating or tensor.dtype == tf.variant)
+        ):
+            found[id(tensor)] = tensor
+            if tensor.op.type == "Placeholder":
+                pending += [
+                    outer
+                    for outer, inner in tensor.graph.captures
+                    if inner is tensor and isinstance(outer, SymbolicTensor)
+                ]
+            elif tensor.op.type != "StopGradient":
+                pending += tensor.op.inputs
+    return found
+
+
+def _is_bypassed(source: tf.Tensor, targets: list[tf.Tensor]) -> bool:
+    op = source.op
+    if op.type == "TensorListGetItem":
+        # The item is a copy, and the target was computed from the original.
+        return id(source) not in _ancestors(targets)
+    if not (graphs := [graph for graph in subgraphs(op) if len(graph.outputs) > source.value_index]):
+        return False
+    used = _ancestors(targets, stop=source)
+    siblings = [output.value_index for output in op.outputs if id(output) in used]
+    return any(
+        id(graph.outputs[source.value_index]) in _ancestors(graph.outputs[index] for index in siblings)
+        for graph in graphs
+        if graph.outputs[source.value_index].op.type != "Placeholder"
+    )
+
+
+def check_sources(state: State, target: Any, sources: Any) -> None:
+    targets = list(_tensors(target))
+    for source in _tensors(sources):
+        if source.dtype == tf.variant or _is_bypassed(source, targets):
+            raise refusal(
+                f"the gradient with respect to {name_of(source, 'this source')} would miss its uses inside the "
+                "tensor branch or loop that computed it",
+                "Take the gradient inside that branch or loop, or with respect to a tensor from before it.",
+            )

@@ -1,0 +1,77 @@
+"""The graphs that a trace builds, and what happens to each operation on its way into one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from graphlift.staging import randomness
+from graphlift.staging.context import Line, user_line
+from graphlift.staging.ordering import Role, may_fail, order, role_of
+from graphlift.tf_private import tracing as private
+
+if TYPE_CHECKING:
+    from graphlift.staging.state import State
+
+
+class Traced(private.Watched):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.lines: dict[str, Line] = {}
+        """The user's line for each operation, by name."""
+        self.fillers: set[str] = set()
+        """The operations whose values only fill a slot and are never read."""
+        self.fallible: dict[Any, bool] = {}
+        self.roles: dict[Any, Role] = {}
+
+
+class FunctionGraph(Traced, private.FuncGraph):  # type: ignore[misc]
+    pass
+
+
+class BranchGraph(Traced, private.BranchGraph):  # type: ignore[misc]
+    pass
+
+
+class BodyGraph(Traced, private.BodyGraph):  # type: ignore[misc]
+    pass
+
+
+class TestGraph(Traced, private.TestGraph):  # type: ignore[misc]
+    pass
+
+
+class InvalidOperation(tf.errors.InvalidArgumentError, ValueError):  # type: ignore[misc]
+    """A graph finds mismatched shapes early, with a ValueError that libraries expect. Eager's kernels don't."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(None, None, message)
+
+
+@contextmanager
+def building(state: "State", graph: Any) -> Iterator[None]:
+    def watch(graph: Any, create: Callable[[], Any], op_type: str, inputs: Sequence[Any], attrs: Any) -> Any:
+        if op_type in randomness.STATELESS and not state.is_portable:
+            return randomness.draw(state, op_type, inputs, attrs).op
+        if fallible := may_fail(op_type, inputs):
+            state.failures.checkpoint(state)
+        try:
+            op = create()
+        except ValueError as error:
+            raise InvalidOperation(str(error)) from None
+        graph.lines[op.name] = user_line()
+        graph.fallible[op] = fallible
+        state.operations += 1
+        return op
+
+    graph.watcher = watch
+    try:
+        with private.building(graph):
+            yield
+            # An If or While learns its graphs just after it is made, so roles are found here.
+            roles = ((op, role_of(op, fallible)) for op, fallible in graph.fallible.items())
+            graph.roles = {op: role for op, role in roles if role}
+            order(graph.roles)
+    finally:
+        graph.watcher = None

@@ -1,0 +1,85 @@
+"""A finished trace: its guards, its graph, and how to turn the graph's outputs into the call's result."""
+
+import re
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from graphlift.execution.executable import Executable
+from graphlift.execution.plain import is_recording
+from graphlift.guards.program import Entry
+from graphlift.staging.context import Line
+from graphlift.staging.effects import RUNNING, Call
+from graphlift.staging.failures import CHECK_MARK, write_back
+from graphlift.staging.readers import Kept, Reader
+from graphlift.tf_private.tracing import eager_tensor
+
+_FAILED_CHECK = re.compile(rf"\[{CHECK_MARK}(\d+)\]")
+
+
+@dataclass(eq=False)
+class Trace:
+    graph: Any
+    executable: Executable
+    enter: Entry
+    """Checks the guards for a call's arguments, and gives the graph's inputs."""
+    read: Reader
+    """Gives the result, or with `has_writes` the result and the writes to outside objects."""
+    has_writes: bool
+    has_callbacks: bool
+    is_portable: bool
+    """Whether the graph is all there is to a call, so that it can be part of another graph."""
+    checks: Sequence[Reader]
+    watched: Sequence[weakref.ref[Any]]
+    statements: dict[tuple[Line, str], bool]
+    seconds: float
+    reason: str = "first call"
+    variables: Sequence[weakref.ref[Any]] = field(default=())
+
+    def run(self, inputs: list[Any], kept: Kept) -> Any:
+        """Run eagerly."""
+        if self.has_callbacks:
+            outputs = self._run_with_callbacks(inputs, kept)
+        else:
+            try:
+                outputs = (
+                    self.executable.plain.record(inputs) if is_recording() else self.executable.run(inputs)
+                )
+            except tf.errors.OpError as error:
+                raise self._own_error(error, kept) from None
+        if not self.has_writes:
+            return self.read(outputs, kept)
+        result, writes = self.read(outputs, kept)
+        write_back(writes)
+        return result
+
+    def attach(self, inputs: list[Any], kept: Kept) -> Any:
+        """Add a call to the graph that is being built."""
+        return self.read(self.executable.plain.record(inputs), kept)
+
+    def _run_with_callbacks(self, inputs: list[Any], kept: Kept) -> Sequence[Any]:
+        call = Call(kept)
+        inputs = [*inputs, eager_tensor(np.array(call.token), tf.int64)]
+        RUNNING[call.token] = call
+        try:
+            return self.executable.plain.record(inputs) if is_recording() else self.executable.run(inputs)
+        except BaseException as raised:
+            error = call.error or self._own_error(raised, kept)
+        finally:
+            del RUNNING[call.token]
+        if call.on_failure:
+            call.on_failure(error)
+        raise error
+
+    def _own_error(self, error: BaseException, kept: Kept) -> BaseException:
+        """The exception that eager code would have raised."""
+        if isinstance(error, tf.errors.InvalidArgumentError) and (
+            match := _FAILED_CHECK.search(error.message)
+        ):
+            if int(match[1]) < len(self.checks):
+                return self.checks[int(match[1])]((), kept)  # type: ignore[no-any-return]
+        return error

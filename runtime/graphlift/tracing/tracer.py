@@ -1,0 +1,204 @@
+"""Running a function's converted Python once, to make a trace."""
+
+import sys
+import time
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.errors import GraphliftError, VariableCreationError
+from graphlift.execution.executable import Executable
+from graphlift.guards.admission import Mode, Source
+from graphlift.guards.history import History
+from graphlift.guards.program import Draws
+from graphlift.operators.foreign import as_tensors
+from graphlift.operators.session import new_state
+from graphlift.staging.branches import run_scope
+from graphlift.staging.context import Line, entered, refusal
+from graphlift.staging.exits import Exit
+from graphlift.staging.graphs import FunctionGraph, building
+from graphlift.staging.readers import Export, Kept, export
+from graphlift.staging.speculation import Liberty, Retrace, Speculation
+from graphlift.staging.state import State
+from graphlift.staging.structures import map_leaves
+from graphlift.staging.values import Choice
+from graphlift.staging.variables import Hoisting
+from graphlift.tf_private import tracing as private
+from graphlift.tracing.parameters import Arguments, Parameters
+from graphlift.tracing.trace import Trace
+
+# One level of the user's nesting takes about a dozen Python frames.
+_RECURSION_LIMIT = 12_000
+_INPUT_LIBERTIES = Liberty.CHANGING_INTEGERS, Liberty.CHANGING_VALUES, Liberty.OPEN_SHAPES
+
+
+@dataclass(frozen=True)
+class Request:
+    function: Callable[..., Any]
+    name: str
+    definition: Line
+    parameters: Parameters
+    arguments: Arguments
+    history: History
+    draws: Draws
+    jit_compile: bool | None
+    may_create_variables: bool
+    will_run: bool
+    """Whether the trace is run eagerly at once, on these very arguments."""
+    is_portable: bool
+
+
+@dataclass(frozen=True)
+class Traced:
+    trace: Trace
+    inputs: list[Any]
+    kept: Kept
+    hoisting: Hoisting
+    is_reusable: bool
+    raises: bool
+    """Whether the result is an exception that the function always raises."""
+
+
+def trace(request: Request) -> Traced:
+    """Trace with every liberty, and withdraw them one by one for as long as they may be what fails."""
+    history, first_error = request.history, None
+    withdrawn: frozenset[Hashable] = history.withdrawn | frozenset(
+        _INPUT_LIBERTIES if request.is_portable else ()
+    )
+    given = withdrawn
+    while True:
+        speculation = Speculation(withdrawn)
+        try:
+            traced = _attempt(request, speculation)
+        except Retrace as retrace:
+            first_error = first_error or retrace.error
+            withdrawn |= {retrace.liberty}
+            continue
+        except GraphliftError as error:
+            first_error = first_error or error
+            if speculation.taken and not isinstance(error, VariableCreationError):
+                withdrawn |= {speculation.taken[-1]}
+                continue
+            if isinstance(first_error, GraphliftError):
+                raise first_error from first_error.__cause__
+            return _attempt(request, Speculation(given, trusts_errors=True))
+        if not traced.raises:
+            history.withdrawn |= withdrawn - given
+        return traced
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _attempt(request: Request, speculation: Speculation) -> Traced:
+    started = time.perf_counter()
+    graph = FunctionGraph(private.unique_name("", request.name))
+    hoisting = Hoisting(request.may_create_variables, request.will_run)
+    state = new_state(
+        graph,
+        request.definition,
+        history=request.history,
+        draws=request.draws,
+        speculation=speculation,
+        hoisting=hoisting,
+        is_portable=request.is_portable,
+    )
+    outside = state.outside
+    _guard_context(state)
+    try:
+        with entered(state), _deep_recursion(), private.without_autograph():
+            try:
+                with building(state, graph), tf.variable_creator_scope(hoisting.create):
+                    exit = _run(state, request)
+                    exported, has_writes = _export(state, exit)
+                outside.finish_guards()
+            finally:
+                state.journal.undo()
+                outside.restore()
+    except BaseException:
+        hoisting.discard_unfinished()
+        raise
+    token = outside.inputs.token
+    private.seal(graph, [*outside.inputs.placeholders, *([] if token is None else [token])], exported.tensors)
+    finished = Trace(
+        graph,
+        Executable(graph, False if hoisting.pending or exit.is_error else request.jit_compile),
+        outside.program.compile(list(outside.hosts.kept)),
+        exported.read,
+        has_writes,
+        has_callbacks=token is not None,
+        is_portable=exported.is_symbolic_safe
+        and not (has_writes or token is not None or outside.program.draws),
+        checks=state.failures.checks,
+        watched=outside.program.watched,
+        statements=state.statements,
+        seconds=time.perf_counter() - started,
+        variables=list(map(weakref.ref, hoisting.variables)),
+    )
+    is_reusable = not (hoisting.variables or exit.is_error or outside.library.is_changed())
+    return Traced(finished, outside.inputs.values, outside.hosts.kept, hoisting, is_reusable, exit.is_error)
+
+
+def _guard_context(state: State) -> None:
+    constant = state.outside.program.constant
+    for name, read in (
+        ("the device", private.device_name),
+        ("the distribution strategy", private.strategy_key),
+    ):
+        state.outside.admit(Source(f"{constant(read)}()", name, Mode.FIXED), read())
+
+
+def _run(state: State, request: Request) -> Exit:
+    def call() -> Any:
+        outside, names = state.outside, request.parameters.names
+        function = outside.admit(
+            Source(outside.program.constant(request.function), request.name, Mode.FIXED), request.function
+        )
+        sources = (Source(f"arguments[{index}]", name, Mode.ARGUMENT) for index, name in enumerate(names))
+        args, kwargs = request.parameters.unbind(list(map(outside.admit, sources, request.arguments)))
+        return state.apply(function, *args, **kwargs)
+
+    ending = run_scope(state, call)
+    if len(ending) > 1:
+        raise refusal(
+            "`break` or `continue` left its loop", "This is a fault in graphlift; please report it."
+        )
+    exit = ending[0] if ending else Exit()
+    state.journal.apply(exit.writes)
+    return exit
+
+
+def _export(state: State, exit: Exit) -> tuple[Export, bool]:
+    changed = state.outside.changed()
+    if state.is_portable:
+        if exit.is_error:
+            raise exit.value
+        for place in changed:
+            if not place.holds(state.journal.original(place)) or not state.hoisting.variables:
+                raise refusal(
+                    f"`{place.label(state.outside.source_of(place.owner).name)}` is written on every call, which "
+                    "cannot happen inside a graph that runs without Python",
+                    "Keep the value in a `tf.Variable`, or return it.",
+                )
+        return export(state, as_tensors(exit.value)), False
+    result = map_leaves(lambda leaf: _as_eager_stack(state, leaf), exit.value) if state.stacks else exit.value
+    return export(state, (result, state.outside.writes(changed)) if changed else result), bool(changed)
+
+
+def _as_eager_stack(state: State, value: Any) -> Any:
+    """Eager `tf.stack([])` cannot know the items' dtype and shape, and gives an empty float vector."""
+    if id(value) not in state.stacks or (value.dtype == tf.float32 and value.shape.rank == 1):
+        return value
+    is_empty = state.stacks[id(value)][1].tensor == 0
+    return Choice((is_empty, ~is_empty), (tf.zeros([0]), value))
