@@ -4,18 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from graphlift.errors import CompilationError
+from graphlift.execution.compiled.lowering import Blocked
+from graphlift.execution.compiled.source import line_of
 from graphlift.execution.plain import PlainFunction
+from graphlift.execution.race import Run
+from graphlift.execution.tiers import Tiers, Trace, explain
+from graphlift.tf_private.compiling import shape_of
+
+# How many sets of input shapes one trace may compile for, and how many cold ones it keeps count of.
+MOST_SHAPES, MOST_COLD_SHAPES = 64, 256
+
+_at_once: list[None] = []
 
 
 @dataclasses.dataclass(frozen=True)
 class Report:
     """How a trace has been run so far."""
 
+    # "plain", "compiled", or "hybrid" for compiled islands in a plain graph.
     tier: str
+    # What keeps the whole graph from being compiled, if anything does.
     blocking_op: str | None = None
+    blocking_line: tuple[str, int] | None = None
     reason: str | None = None
     calls: int = 0
     failed_speculations: int = 0
@@ -24,19 +39,82 @@ class Report:
 
 @contextlib.contextmanager
 def compile_at_once() -> Iterator[None]:
-    """Run every eligible trace compiled from its first call, whatever the timing."""
-    yield
+    """Traces made meanwhile run compiled from their first call, whatever the timing."""
+    _at_once.append(None)
+    try:
+        yield
+    finally:
+        _at_once.pop()
 
 
 class Executable:
-    """Runs a graph eagerly. `run` takes the inputs without the captures."""
+    """Runs a graph eagerly, with no tape. `run` takes the inputs without the captures, and may be rebound."""
+
+    run: Run
 
     def __init__(self, graph: Any, jit_compile: bool | None) -> None:
         self.plain = PlainFunction(graph)
-        self.run: Callable[[list[Any]], Sequence[Any]] = self.plain.run
+        self._trace = Trace(graph, self.plain, bool(jit_compile or _at_once), is_strict=bool(jit_compile))
+        self._tiers: dict[Hashable, Tiers] = {}
+        self._runs: dict[Hashable, Run] = {}
+        self._plain_calls = 0
+        self._never_compiles = jit_compile is False
+        count = len(graph.inputs) - len(graph.internal_captures) - len(graph.deferred_internal_captures)
+        self._open = [i for i, tensor in enumerate(graph.inputs[:count]) if not tensor.shape.is_fully_defined()]
+        if self._never_compiles:
+            self.run = self._run_plain
+        elif self._open:
+            self.run = self._run_by_shape
+        else:
+            self._tiers[()] = Tiers(self._trace, functools.partial(setattr, self, "run"))
+
+    def _run_plain(self, inputs: list[Any]) -> Sequence[Any]:
+        self._plain_calls += 1
+        return self.plain.run(inputs)
+
+    def _run_by_shape(self, inputs: list[Any]) -> Sequence[Any]:
+        shapes = tuple([shape_of(inputs[i]) for i in self._open])
+        return (self._runs.get(shapes) or self._admit(shapes))(inputs)
+
+    def _admit(self, shapes: Hashable) -> Run:
+        known = list(self._tiers.items())
+        cold = [key for key, tiers in known if tiers.is_cold]
+        if len(known) - len(cold) >= MOST_SHAPES:
+            dropped = cold
+        else:
+            dropped = cold[: len(cold) // 2] if len(cold) >= MOST_COLD_SHAPES else []
+        for key in dropped:
+            self._runs.pop(key, None)
+            if (tiers := self._tiers.pop(key, None)) is not None:
+                self._plain_calls += tiers.calls
+        if len(known) - len(cold) >= MOST_SHAPES:
+            return self._run_plain
+        self._tiers[shapes] = Tiers(self._trace, functools.partial(self._runs.__setitem__, shapes))
+        return self._runs.get(shapes, self._run_plain)
+
+    def compiler_ir(self, inputs: list[Any], stage: str = "hlo") -> Any:
+        """What XLA makes of the graph for these inputs, at one of the stages that `tf.function` knows."""
+        trace = dataclasses.replace(self._trace, is_eager_to_compile=True, is_strict=True)
+        try:
+            return Tiers(trace, lambda run: None).program(inputs).compiler_ir(inputs, stage)
+        except Blocked as blocked:
+            raise CompilationError(explain(blocked)) from None
 
     def report(self) -> Report:
-        return Report("plain")
+        every = list(self._tiers.values())
+        blocked = next((tiers.blocked for tiers in every if tiers.blocked is not None), None)
+        op = None if blocked is None else blocked.op
+        return Report(
+            tier=min((tiers.tier for tiers in every), key=["compiled", "hybrid", "plain"].index, default="plain"),
+            blocking_op=None if op is None else op.type,
+            blocking_line=None if op is None else line_of(op),
+            reason="jit_compile=False" if self._never_compiles else None if blocked is None else blocked.reason,
+            calls=self._plain_calls + sum(tiers.calls for tiers in every),
+            failed_speculations=sum(tiers.misses for tiers in every),
+            compile_seconds=sum(tiers.compile_seconds for tiers in every),
+        )
 
     def close(self) -> None:
+        for tiers in list(self._tiers.values()):
+            tiers.close()
         self.plain.close()

@@ -1,0 +1,171 @@
+"""Equivalents of operations that XLA's CPU backend compiles badly.
+
+They are applied last, because they hide the structure that `batching` looks for.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from graphlift.execution.compiled.arrays import reshape, resize
+from graphlift.execution.compiled.dataflow import Loop, Op, Tensor, dims, in_order, known, operands, producer, size
+from graphlift.tf_private import compiling
+
+# An axis shorter than this does not fill the vector registers.
+NARROW = 32
+SHORTEST_UNROLLED = 4
+# Below this many elements, the dispatch of extra kernels costs more than they save.
+WORTHWHILE = 2048
+
+
+def _transposed(matrix: Tensor) -> Tensor:
+    """A real transposition. Without the barrier XLA folds it back into the product."""
+    rank = matrix.shape.rank
+    result = tf.transpose(matrix, [*range(rank - 2), rank - 1, rank - 2])
+    (held,) = compiling.optimization_barrier([result])
+    held.set_shape(result.shape)
+    return held
+
+
+def _matmul(op: Op) -> Tensor | None:
+    """Only products of untransposed operands with long rows get XLA's fast kernels."""
+    (a, b), (m, n) = op.inputs, op.outputs[0].shape[-2:]
+    flags = ("transpose_a", "transpose_b") if op.type == "MatMul" else ("adj_x", "adj_y")
+    flips_a, flips_b = map(op.get_attr, flags)
+    k = a.shape[-2 if flips_a else -1]
+    if not a.dtype.is_floating or 1 in (m, n, k):
+        return None
+    depends = op.graph.depends
+    if flips_a and not flips_b and n < NARROW and m >= 4 * n:
+        return tf.linalg.matrix_transpose(compiling.optimization_barrier([tf.matmul(_transposed(b), a)])[0])
+    if flips_a:
+        return tf.matmul(_transposed(a), b, transpose_b=flips_b)
+    if flips_b and depends[b.op] < depends[op]:
+        return tf.matmul(a, _transposed(b))  # Once, before the loop.
+    return None
+
+
+def _arg_extreme(op: Op) -> Tensor | None:
+    """Two plain reductions are vectorised, and one over pairs of value and position is not."""
+    values, axis = op.inputs[0], int(known(op.inputs[1]))
+    count = values.shape[axis]
+    if values.dtype not in (tf.float32, tf.float64) or not 2 * NARROW <= count < 1 << 24:
+        return None
+    extreme = (tf.reduce_max if op.type == "ArgMax" else tf.reduce_min)(values, axis, keepdims=True)
+    shape = [count] + [1] * (values.shape.rank - 1 - axis % values.shape.rank)
+    positions = reshape(tf.range(count, dtype=tf.float32), shape)
+    return tf.cast(tf.reduce_min(tf.where(tf.equal(values, extreme), positions, count - 1.0), axis), op.outputs[0].dtype)
+
+
+def _fold(op: Op, values: Tensor, axes: Sequence[int]) -> Tensor | None:
+    """Sum many short rows as fewer long ones."""
+    shape = dims(values)
+    rows, width = math.prod(shape[: len(axes)]), math.prod(shape[len(axes) :])
+    if list(axes) != list(range(len(axes))) or not 1 < width < NARROW or size(values) < 4 * WORTHWHILE:
+        return None
+    together = math.gcd(rows, 32)
+    if together == 1 or values.dtype not in (tf.float32, tf.float64):
+        return None
+    (partial,) = compiling.optimization_barrier([tf.reduce_sum(reshape(values, [rows // together, together * width]), 0)])
+    total = tf.reduce_sum(reshape(partial, [together, width]), 0)
+    return reshape(total / rows if op.type == "Mean" else total, dims(op.outputs[0]))
+
+
+COMBINERS = {"Sum": tf.add, "Prod": tf.multiply, "All": tf.logical_and, "Any": tf.logical_or}
+
+
+def _reduction(op: Op) -> Tensor | None:
+    values, rank = op.inputs[0], op.inputs[0].shape.rank
+    if op.type == "BiasAddGrad":
+        return _fold(op, values, range(rank - 1)) if op.get_attr("data_format") == b"NHWC" else None
+    axes = sorted({axis % rank for axis in known(op.inputs[1]).ravel().tolist()})
+    if op.type in COMBINERS and axes == [rank - 1] and 1 < values.shape[-1] <= SHORTEST_UNROLLED and values.dtype.size != 2:
+        # A few columns fuse with the operations around them, which a reduction does not.
+        return reshape(functools.reduce(COMBINERS[op.type], tf.unstack(values, axis=-1)), dims(op.outputs[0]))
+    return _fold(op, values, axes) if op.type in ("Sum", "Mean") else None
+
+
+def _tiles(op: Op, images: Tensor) -> list[Tensor] | None:
+    """The pixels at each position of pooling windows that neither overlap nor leave the image."""
+    window, (batch, height, width, channels) = op.get_attr("ksize"), dims(images)
+    _, tall, wide, _ = window
+    is_whole = op.get_attr("padding") == b"VALID" or (op.get_attr("padding") == b"SAME" and not (height % tall or width % wide))
+    if op.get_attr("data_format") != b"NHWC" or window != op.get_attr("strides") or window[::3] != [1, 1]:
+        return None
+    if not is_whole or tall * wide > 16:
+        return None
+    rows, columns = height // tall, width // wide
+    kept = images[:, : rows * tall, : columns * wide]
+    return [kept[:, i::tall, j::wide] for i, j in itertools.product(range(tall), range(wide))]
+
+
+def _max_pool(op: Op) -> Tensor | None:
+    tiles = _tiles(op, op.inputs[0])
+    return tiles and functools.reduce(tf.maximum, tiles)
+
+
+def _max_pool_gradient(op: Op) -> Tensor | None:
+    images, pooled, gradient = op.inputs
+    if (tiles := _tiles(op, images)) is None:
+        return None
+    _, tall, wide, _ = op.get_attr("ksize")
+    batch, rows, columns, channels = dims(gradient)
+    winner = tf.fill(dims(gradient), len(tiles) - 1)
+    for position in reversed(range(len(tiles) - 1)):
+        winner = tf.where(tf.equal(tiles[position], pooled), position, winner)
+    spread = [batch, rows, 1, columns, 1, channels]
+    positions = np.arange(len(tiles), dtype=np.int32).reshape(tall, 1, wide, 1)
+    routed = tf.where(tf.equal(reshape(winner, spread), positions), reshape(gradient, spread), tf.zeros([], gradient.dtype))
+    return resize(reshape(routed, [batch, rows * tall, columns * wide, channels]), dims(images))
+
+
+def _convolution(op: Op) -> Tensor | None:
+    """With so few weights for each output, shifted copies beat the gathering of patches."""
+    images, kernel = op.inputs
+    tall, wide, depth, _ = dims(kernel)
+    is_simple = op.get_attr("strides") == op.get_attr("dilations") == [1, 1, 1, 1] and op.get_attr("data_format") == b"NHWC"
+    if not is_simple or op.get_attr("padding") == b"EXPLICIT" or depth != images.shape[3] or tall * wide * depth > 27:
+        return None
+    if images.dtype not in (tf.float32, tf.float64):
+        return None
+    if op.get_attr("padding") == b"SAME":
+        images = tf.pad(images, [[0, 0], [(tall - 1) // 2, tall // 2], [(wide - 1) // 2, wide // 2], [0, 0]])
+    _, rows, columns, _ = dims(op.outputs[0])
+    taps = itertools.product(range(tall), range(wide), range(depth))
+    return tf.add_n([images[:, i : i + rows, j : j + columns, c : c + 1] * kernel[i, j, c] for i, j, c in taps])
+
+
+FAST_FORMS: dict[str, Callable[[Op], Tensor | None]] = {
+    **dict.fromkeys(["MatMul", "BatchMatMulV2"], _matmul),
+    **dict.fromkeys(["ArgMax", "ArgMin"], _arg_extreme),
+    **dict.fromkeys([*COMBINERS, "Mean", "BiasAddGrad"], _reduction),
+    "MaxPool": _max_pool,
+    "MaxPoolGrad": _max_pool_gradient,
+    "Conv2D": _convolution,
+}
+
+
+def speed_up(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Put fast forms in place of the operations that `outputs` need."""
+    faster: dict[int, Any] = {}
+
+    def newest(tensor: Tensor) -> Tensor:
+        return faster.get(id(tensor), tensor)
+
+    for node in in_order(map(producer, outputs), lambda node: map(producer, operands(node))):
+        if isinstance(node, Loop):
+            node.slots = [slot._replace(first=newest(slot.first), next=newest(slot.next)) for slot in node.slots]
+            node.limit = None if node.limit is None else newest(node.limit)
+            continue
+        for position, tensor in enumerate(node.inputs):
+            if id(tensor) in faster:
+                compiling.replace_input(node, position, newest(tensor))
+        if node.type in FAST_FORMS and size(node.inputs[0]) and (result := FAST_FORMS[node.type](node)) is not None:
+            result.set_shape(node.outputs[0].shape)
+            faster[id(node.outputs[0])] = result
+    return list(map(newest, outputs))

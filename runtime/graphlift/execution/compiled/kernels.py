@@ -1,0 +1,73 @@
+"""Runs a whole loop as one kernel.
+
+XLA's CPU runtime dispatches each fused operation of a loop body separately, for about 50 ns each. It
+compiles a call as one piece of machine code instead if the call has the attributes below, and the only
+way to set them from a TensorFlow graph is a StableHLO module that calls back into the graph.
+"""
+
+from collections.abc import Sequence
+
+from graphlift.execution.compiled.costs import elements_touched, is_product
+from graphlift.execution.compiled.dataflow import Loop, Node, Tensor
+from graphlift.execution.compiled.schedule import Branch, Schedule
+from graphlift.tf_private.compiling import Attrs, AttrValue
+
+# XLA gives larger reductions to a library, which a kernel cannot call.
+LARGEST_REDUCTION = 4095
+LARGEST_OPERAND = 1 << 16
+REDUCTIONS = {"Sum", "Mean", "Max", "Min", "Prod", "Softmax", "LogSoftmax", "BiasAddGrad"}
+# These need XLA's runtime.
+CALLS_OUT = ("Scatter", "Segment", "TopK", "Sort", "FFT", "Cholesky", "Matrix", "Pool", "Random")
+ELEMENT_TYPES = {"bool": "i1", "bfloat16": "bf16", "complex64": "complex<f32>", "complex128": "complex<f64>"}
+
+MODULE = """module {{
+  func.func @main({parameters}) -> ({results}) {{
+    %r:{count} = call @kernel({arguments})
+      {{mhlo.frontend_attributes = {{xla_cpu_small_call = "true", inlineable = "false"}}}} : {signature}
+    return {returned} : {results}
+  }}
+  func.func private @kernel({parameters}) -> ({results}) {{
+    %r:{count} = stablehlo.custom_call @tf.call_tf_function({arguments})
+      {{api_version = 2 : i32, tf.backend_config = {{called_index = 0 : i64}}}} : {signature}
+    return {returned} : {results}
+  }}
+}}"""
+
+
+def fits(schedule: Schedule, node: Node) -> bool:
+    """Whether a node can be part of a kernel."""
+    if isinstance(node, Loop | Branch):
+        regions = [schedule.bodies[node]] if isinstance(node, Loop) else node.arms
+        return all(fits(schedule, inner) for region in regions for inner in region.nodes)
+    if is_product(node):
+        return node.type == "MatMul" and 1 in node.outputs[0].shape
+    largest = LARGEST_REDUCTION if node.type in REDUCTIONS else LARGEST_OPERAND
+    return elements_touched(node) <= largest and not any(word in node.type for word in CALLS_OUT)
+
+
+def _type(tensor: Tensor) -> str:
+    name = tensor.dtype.name
+    element = ELEMENT_TYPES.get(name) or name.replace("float", "f").replace("int", "i")
+    return f"tensor<{''.join(f'{n}x' for n in tensor.shape)}{element}>"
+
+
+def call_attrs(function: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Attrs:
+    """The attributes of an XlaCallModule that runs `function` as one kernel."""
+    results = ", ".join(map(_type, outputs))
+    module = MODULE.format(
+        parameters=", ".join(f"%a{i}: {_type(tensor)}" for i, tensor in enumerate(inputs)),
+        arguments=", ".join(f"%a{i}" for i in range(len(inputs))),
+        signature=f"({', '.join(map(_type, inputs))}) -> ({results})",
+        returned=", ".join(f"%r#{i}" for i in range(len(outputs))),
+        results=results,
+        count=len(outputs),
+    )
+    return {
+        "version": AttrValue(i=9),
+        "module": AttrValue(s=module.encode()),
+        "platforms": AttrValue(list={"s": [b"CPU"]}),
+        "function_list": AttrValue(list={"func": [{"name": function}]}),
+        "Tin": AttrValue(list={"type": [tensor.dtype.as_datatype_enum for tensor in inputs]}),
+        "Tout": AttrValue(list={"type": [tensor.dtype.as_datatype_enum for tensor in outputs]}),
+        "Sout": AttrValue(list={"shape": [tensor.shape.as_proto() for tensor in outputs]}),
+    }

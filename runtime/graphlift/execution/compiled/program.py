@@ -1,0 +1,90 @@
+"""A translation that is registered with TensorFlow, and can be called."""
+
+import itertools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.execution.compiled.source import Source
+from graphlift.execution.compiled.translation import Piece, Translation
+from graphlift.tf_private import compiling
+from graphlift.tf_private.compiling import ExecutionFailure, execute, execute_op, to_numpy
+
+# Given the inputs of a run that changed nothing, and its status or XLA's error, gives the results another way.
+OnMiss = Callable[[list[Any], Any], Sequence[Any]]
+
+
+def whole(source: Source) -> Piece:
+    return Piece(source.live_ops(source.graph), source.graph.inputs, source.outputs)
+
+
+def spec_of(tensor: Any) -> Any:
+    return compiling.variable_spec(tensor) if tensor.dtype == tf.resource else tf.TensorSpec(tensor.shape, tensor.dtype)
+
+
+def register(owner: object, definitions: Sequence[Any]) -> Callable[[], Any]:
+    """Register functions until `owner` is collected, or the result is called."""
+    for definition in reversed(definitions):
+        compiling.eager_context.add_function_def(definition)
+    release = weakref.finalize(owner, _unregister, [definition.signature.name for definition in definitions])
+    release.atexit = False
+    return release
+
+
+def _unregister(names: Sequence[str]) -> None:
+    for name in names:
+        compiling.eager_context.remove_function(name)
+
+
+class Program:
+    """XLA compiles it during its first run."""
+
+    def __init__(self, translation: Translation, captures: Sequence[Any], on_miss: OnMiss) -> None:
+        signature = translation.definitions[0].signature
+        self.calls = 0
+        self.avoided = translation.avoided
+        self.close = register(self, translation.definitions)
+        self._on_miss = on_miss
+        self._handle = compiling.context_handle()
+        self._name, self._count = signature.name, len(signature.output_arg)
+        self._captures, self._taken = list(captures), translation.taken
+        self._has_status, self._effects = translation.has_status, translation.effects
+        self._origins = {i: tf.zeros([rank], tf.int32) for i, rank in reversed(translation.trimmed.items())}
+        self._takes_all = all(translation.taken)
+
+    def _arguments(self, inputs: list[Any]) -> list[Any]:
+        return list(itertools.compress(inputs + self._captures, self._taken))
+
+    def run(self, inputs: list[Any]) -> Sequence[Any]:
+        self.calls += 1
+        arguments = inputs + self._captures if self._takes_all else self._arguments(inputs)
+        try:
+            outputs = execute(self._handle, "", self._name, arguments, None, self._count)
+        except ExecutionFailure as error:
+            status: Any = error
+        else:
+            if not (status := self._has_status and to_numpy(outputs.pop())):
+                return self._finish(outputs) if self._origins or self._effects else outputs  # type: ignore[no-any-return]
+        return self._on_miss(inputs, status)
+
+    def _finish(self, outputs: list[Any]) -> list[Any]:
+        for i, origin in self._origins.items():
+            outputs[i] = execute_op(compiling.eager_context, "Slice", None, outputs[i], origin, outputs.pop())
+        count = len(outputs) - sum(n for _, n in self._effects)
+        arguments = iter(outputs[count:])
+        for callback, n in self._effects:
+            callback(list(itertools.islice(arguments, n)))
+        return outputs[:count]
+
+    def compiler_ir(self, inputs: list[Any], stage: str) -> Any:
+        text = compiling.eager_context.get_compiler_ir(
+            device_name=tf.config.list_logical_devices("CPU")[0].name,
+            platform_name=None,
+            function_name=self._name,
+            flat_args=self._arguments(inputs),
+            captured_inputs=[],
+            stage=stage,
+        )
+        return text if stage.endswith("serialized") else text.decode()

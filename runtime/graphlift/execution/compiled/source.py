@@ -1,0 +1,133 @@
+"""What a traced graph calls, and which of its operations matter."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from graphlift.execution.compiled.dataflow import Op, Tensor, in_order
+from graphlift.execution.host_calls import Kind, host_call_of
+from graphlift.tf_private import compiling
+
+Graph = Any
+
+IFS = "If", "StatelessIf"
+CASES = "Case", "StatelessCase"
+WHILES = "While", "StatelessWhile"
+CALLS = "PartitionedCall", "StatefulPartitionedCall"
+# Stateful, but of no consequence unless someone uses the result.
+READS = {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "DisableCopyOnRead"}
+
+
+def arguments(op: Op) -> list[Tensor]:
+    """The inputs that an operation passes to the graphs it calls."""
+    return list(op.inputs[1:] if op.type in IFS + CASES else op.inputs)
+
+
+def _called_by(op: Op) -> list[Graph]:
+    if op.type in IFS:
+        functions = {"_true_graph": op.get_attr("then_branch"), "_false_graph": op.get_attr("else_branch")}
+    elif op.type in CASES:
+        functions = {f"_branch_graph_{i}": branch for i, branch in enumerate(op.get_attr("branches"))}
+    elif op.type in WHILES:
+        functions = {"_cond_graph": op.get_attr("cond"), "_body_graph": op.get_attr("body")}
+    else:
+        functions = {"": op.get_attr("f")}
+    inputs = op.outputs if op.type in WHILES else arguments(op)
+    return [compiling.called_graph(op, cache, function.name, inputs) for cache, function in functions.items()]
+
+
+def is_checkpoint(op: Op) -> bool:
+    return (call := host_call_of(op)) is not None and call.kind is Kind.CHECKPOINT
+
+
+def line_of(op: Op) -> tuple[str, int] | None:
+    return getattr(op.graph, "lines", {}).get(op.name)
+
+
+class Source:
+    """A traced graph with the graphs below it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        # Taken now, because a gradient taken later appends to them.
+        self.outputs = list(graph.outputs)
+        # The operations of each graph, in program order.
+        self.ops: dict[Graph, list[Op]] = {}
+        self.called: dict[Op, list[Graph]] = {}
+        # Operations that write, print or fail, and those that call one.
+        self.effects: set[Op] = set()
+        self._needs: dict[Any, list[Any]] = defaultdict(list)
+        self._survey(graph)
+        self._live = set(in_order([*self.effects, *map(self._key, self.outputs)], self._needs.__getitem__))
+
+    def live_ops(self, graph: Graph) -> list[Op]:
+        return [op for op in self.ops[graph] if op in self._live and op.type != "Placeholder"]
+
+    def is_live(self, tensor: Tensor) -> bool:
+        return self._key(tensor) in self._live
+
+    def walk(self, graph: Graph) -> Iterator[Op]:
+        """The live operations of a graph and of all below it."""
+        for op in self.live_ops(graph):
+            yield op
+            for called in self.called.get(op, ()):
+                yield from self.walk(called)
+
+    def tensors(self, graph: Graph | None = None) -> Iterator[Tensor]:
+        """The live tensors of a graph and of all below it, once each."""
+        graphs = in_order([graph or self.graph], lambda g: [c for op in self.live_ops(g) for c in self.called.get(op, ())])
+        return (t for g in graphs for op in self.ops[g] for t in op.outputs if self.is_live(t))
+
+    def passes_through(self, graph: Graph, index: int) -> bool:
+        tensor = graph.outputs[index]
+        while tensor.op.type == "Identity":
+            tensor = tensor.op.inputs[0]
+        return tensor is graph.inputs[index]
+
+    @staticmethod
+    def _key(tensor: Tensor) -> Any:
+        return tensor.op, tensor.value_index
+
+    def _link(self, user: Any, *tensors: Tensor) -> None:
+        self._needs[user] += map(self._key, tensors)
+
+    def _survey(self, graph: Graph) -> bool:
+        """Note what each operation and tensor needs. Returns whether the graph has effects."""
+        before = len(self.effects)
+        # A gradient gives a loop new inputs, which are younger than the loop.
+        self.ops[graph] = in_order(graph.get_operations(), lambda op: [*(t.op for t in op.inputs), *op.control_inputs])
+        for op in self.ops[graph]:
+            for output in op.outputs:
+                self._needs[self._key(output)].append(op)
+            if op.type in IFS + CASES + WHILES + CALLS:
+                self.called[op] = _called_by(op)
+                if sum(map(self._survey, self.called[op])):
+                    self.effects.add(op)
+                self._link_call(op)
+            elif not is_checkpoint(op):
+                # The message of an assertion matters only to the plain tier.
+                self._link(op, *(op.inputs[:1] if op.type == "Assert" else op.inputs))
+                if op.type == "CheckNumerics" or (compiling.is_stateful(op) and op.type not in READS):
+                    self.effects.add(op)
+        return len(self.effects) > before
+
+    def _link_call(self, op: Op) -> None:
+        graphs = self.called[op]
+        for graph in graphs:
+            for inner, outer in zip(graph.inputs, arguments(op)):
+                self._link(self._key(inner), outer)
+        if op.type in WHILES:
+            test, body = graphs
+            self._link(op, *test.outputs)
+            # A gradient adds slots to the body, and may leave the test as it was.
+            for tested, carried in zip(test.inputs, body.inputs):
+                self._link(self._key(tested), carried)
+            for result, carried, following in zip(op.outputs, body.inputs, body.outputs):
+                self._link(self._key(result), carried)
+                self._link(self._key(carried), following)
+            return
+        if op.type not in CALLS:
+            self._link(op, op.inputs[0])
+        for graph in graphs:
+            for result, output in zip(op.outputs, graph.outputs):
+                self._link(self._key(result), output)

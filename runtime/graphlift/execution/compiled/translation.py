@@ -1,0 +1,148 @@
+"""The whole way from traced operations to the function definitions of one XLA program."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.execution.compiled.control_flow import CONTROL_FLOW
+from graphlift.execution.compiled.dataflow import Dataflow, Op, Tensor, ints, known, parameter
+from graphlift.execution.compiled.fast_forms import speed_up
+from graphlift.execution.compiled.lists import LISTS
+from graphlift.execution.compiled.lowering import FUEL, OK, Blocked, Handlers, Lowering
+from graphlift.execution.compiled.padded import PADDED, PADS
+from graphlift.execution.compiled.schedule import Schedule
+from graphlift.execution.compiled.shapes import SHAPES, shape_vector
+from graphlift.execution.compiled.simplify import SIMPLIFICATIONS
+from graphlift.execution.compiled.sizes import Sizes
+from graphlift.execution.compiled.slices import SLICES
+from graphlift.execution.compiled.source import Source
+from graphlift.execution.compiled.values import Filler, Foreign, Padded, Value, Variable, data_of, is_numeric
+from graphlift.execution.compiled.variables import VARIABLES
+from graphlift.execution.compiled.writer import Function, Writer, type_attr
+from graphlift.tf_private import compiling
+
+# The last output of a program that can fail.
+SUCCEEDED, FAILED_CHECK, OUT_OF_FUEL = 0, 1, 2
+
+
+def _assert(lowering: Lowering, op: Op, condition: Tensor, *message: Value) -> list[Value]:
+    lowering.require(tf.reshape(condition, []))
+    return []
+
+
+IDENTITIES = ["Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot"]
+HANDLERS = Handlers(
+    structural={
+        **dict.fromkeys(IDENTITIES, lambda lowering, op, *inputs: list(inputs)),
+        "NoOp": lambda lowering, op: [],
+        "Assert": _assert,
+        **CONTROL_FLOW,
+        **VARIABLES,
+        **LISTS,
+        **SLICES,
+        **SHAPES,
+        **PADS,
+    },
+    padded=PADDED,
+    moving=frozenset([*IDENTITIES, *CONTROL_FLOW, "Assert", "OptionalFromValue", "OptionalGetValue", "TensorListPushBack"]),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    # Whether to use the optimisations that rest on more than plain XLA: batches, kernels and fast forms.
+    is_bold: bool = True
+    # Whether an operation that cannot be compiled is an error even in a branch.
+    is_strict: bool = False
+    # About a quarter of a second, in estimated nanoseconds.
+    fuel: int = 1 << 28
+
+
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    """Operations of one graph, and the tensors at their boundary."""
+
+    ops: Sequence[Op]
+    inputs: Sequence[Tensor]
+    outputs: Sequence[Tensor]
+
+
+@dataclasses.dataclass(frozen=True)
+class Translation:
+    """The program returns the piece's outputs, the arguments of its effects, their sizes, and its status."""
+
+    # The first is the one to call.
+    definitions: list[Any]
+    # Which inputs of the piece it takes.
+    taken: list[bool]
+    # The ranks of the padded results, by position. One vector of sizes follows for each.
+    trimmed: dict[int, int]
+    effects: list[tuple[Callable[..., Any], int]]
+    has_status: bool
+    # An operation in a branch that the program bets is never taken.
+    avoided: Blocked | None
+
+
+def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, options: Options) -> Translation:
+    """`specs` describes each input of the piece, or the contents of the variable that it is."""
+    graph = Dataflow(SIMPLIFICATIONS)
+    with compiling.stop_recording(), graph.as_default():
+        state = {OK: tf.constant(True), FUEL: tf.constant(options.fuel, tf.int64)}
+        lowering = Lowering(source, HANDLERS, sizes, options.is_strict, options.is_bold, dict(state))
+        inputs = [_input(lowering, tensor, spec) for tensor, spec in zip(piece.inputs, specs, strict=True)]
+        before = dict(lowering.state)
+        values = lowering.run_ops(piece.ops, piece.inputs, inputs, piece.outputs)
+        results = [_result(tensor.op, value) for tensor, value in zip(piece.outputs, values)]
+        results += [_result(op, value) for op, _, arguments in lowering.effects for value in arguments]
+        trimmed = {i: len(value.sizes) for i, value in enumerate(results) if isinstance(value, Padded)}
+        outputs = [*map(data_of, results), *(shape_vector(results[i].sizes) for i in trimmed)]
+
+        has_fuel = lowering.state[FUEL] >= 0
+        ok = lowering.state[OK] & has_fuel
+        if has_status := not known(ok):
+            outputs.append(tf.where(has_fuel, tf.cast(~ok, tf.int32), ints(OUT_OF_FUEL)))
+        writes = {
+            key: tf.where(ok, value, before[key])
+            for key, value in lowering.state.items()
+            if isinstance(key, Variable) and value is not before[key]
+        }
+        if options.is_bold:
+            faster = speed_up([*outputs, *writes.values()])
+            outputs, writes = faster[: len(outputs)], dict(zip(writes, faster[len(outputs) :]))
+
+    schedule = Schedule(graph, [*outputs, *writes.values()])
+    writer = Writer(schedule, fuses=options.is_bold)
+    taken = [not isinstance(value, Foreign) for value in inputs]
+    main = Function(writer, [v.handle if isinstance(v, Variable) else v for v in itertools.compress(inputs, taken)])
+    main.write(schedule.root)
+    for variable, value in writes.items():
+        operands = [main.name_of(variable.handle), main.name_of(value)]
+        write = main.node("AssignVariableOp", operands, {"dtype": type_attr(value.dtype)})
+        main.definition.signature.control_output.append(write)
+        main.definition.control_ret[write] = write
+    main.finish(outputs)
+    main.definition.signature.is_stateful = any(isinstance(value, Variable) for value in inputs)
+    main.definition.attr["_XlaMustCompile"].b = True
+    effects = [(callback, len(arguments)) for _, callback, arguments in lowering.effects]
+    return Translation(writer.definitions, taken, trimmed, effects, has_status, lowering.avoided)
+
+
+def _input(lowering: Lowering, tensor: Tensor, spec: Any) -> Value:
+    if spec is None or not spec.shape.is_fully_defined() or not is_numeric(spec.dtype):
+        return Foreign()
+    if tensor.dtype != tf.resource:
+        return parameter(None, spec.dtype, spec.shape)
+    variable = Variable(parameter(None, tf.resource, []))
+    lowering.state[variable] = tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=spec.dtype)
+    lowering.state[variable].set_shape(spec.shape)
+    return variable
+
+
+def _result(op: Op, value: Value) -> Value:
+    value = value.value if isinstance(value, Filler) else value
+    if not isinstance(value, tf.Tensor | Padded):
+        raise Blocked(op, "its result leaves the graph, and is not an array of numbers")
+    return value
