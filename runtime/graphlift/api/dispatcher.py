@@ -73,7 +73,6 @@ class Dispatcher:
         finally:
             if traced.hoisting.discard_unfinished():
                 self._called_with.pop(frozenset(map(id, _objects(arguments))), None)
-            traced.trace.executable.close()
         if traced.raises:
             raise result
         return result

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
+from graphlift_transpiler import is_converted
 
 from graphlift.guards.admission import ATOMS, Mode
 from graphlift.guards.describe import describe
@@ -188,7 +189,7 @@ class LibraryObjects:
 
     def _adopt(self, function: Any) -> None:
         """Swap in the converted code for the length of the trace. It runs the same in any other thread."""
-        if is_user_function(function) and function not in self.adopted:
+        if is_user_function(function) and not is_converted(function.__code__):
             if code := self.convert(function):
                 self._outside.hold(function, function.__name__)
                 self.adopted[function], function.__code__ = function.__code__, code

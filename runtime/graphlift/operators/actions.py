@@ -22,33 +22,20 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
 from graphlift.staging.values import NUMBER_DTYPES, Deferred, Number, Staged, is_dynamic
 
-_RANDOM = "random", "_random", "numpy.random", "secrets", "uuid"
-_CLOCKS = "time", "timeit"
-_REPORTS = (
-    "logging",
-    "warnings",
-    "_warnings",
-    "absl.logging",
-    "pprint",
-    "traceback",
-    "wandb",
-    "mlflow",
-    "matplotlib",
-)
-_SYSTEM = (
-    "os",
-    "posix",
-    "io",
-    "_io",
-    "shutil",
-    "tempfile",
-    "subprocess",
-    "socket",
-    "glob",
-    "genericpath",
-    "tqdm",
-    "gc",
-)
+_RANDOM = "random _random numpy.random secrets uuid".split()
+_CLOCKS = "time timeit".split()
+_REPORTS = "logging warnings _warnings absl.logging pprint traceback wandb mlflow matplotlib".split()
+# A function of any other module is taken to have effects.
+_PURE = (
+    "builtins math cmath numpy scipy pandas sklearn ml_dtypes re string textwrap statistics fractions decimal "
+    "json heapq _heapq bisect _bisect struct _struct unicodedata base64 binascii hashlib _hashlib zlib codecs "
+    "datetime pathlib posixpath ntpath numbers colorsys difflib jaxtyping queue threading _thread array"
+).split()
+ARRANGING = (
+    "collections _collections itertools functools _functools operator _operator dataclasses copy typing "
+    "types contextlib abc enum inspect weakref graphlift"
+).split()
+"""These only arrange their arguments, or call them, and so work on staged values as they are."""
 _ACTIONS_BY_NAME = frozenset(
     "open input now utcnow today load loadtxt dump save savez savetxt read_csv".split()
 )
@@ -72,7 +59,7 @@ def _is_value(receiver: Any) -> bool:
     is_immutable = kind.__hash__ not in (None, object.__hash__)
     return (
         is_immutable
-        or isinstance(receiver, np.ndarray | list | dict | set)
+        or isinstance(receiver, np.ndarray | list | dict | set | BaseException)
         or kind.__module__.startswith(("pandas", "scipy"))
     )
 
@@ -82,7 +69,9 @@ def is_action(state: State, function: Any, receiver: Any, module: str) -> bool:
     if name in _PURE_BY_NAME:
         return False
     if receiver is None:
-        return name in _ACTIONS_BY_NAME or _within(module, (*_RANDOM, *_CLOCKS, *_REPORTS, *_SYSTEM))
+        return (
+            name in _ACTIONS_BY_NAME or _within(module, _RANDOM) or not _within(module, (*_PURE, *ARRANGING))
+        )
     if module.startswith("pathlib"):
         return name in _PATH_ACTIONS
     if isinstance(receiver, np.ndarray):
@@ -96,7 +85,7 @@ def act(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]
     receiver = getattr(function, "__self__", None)
     if isinstance(receiver, types.ModuleType | types.NoneType | type):
         return _act(state, function, args, kwargs, module, None)
-    if state.outside.owns(receiver) or _within(module, (*_RANDOM, *_REPORTS, "tqdm")):
+    if state.outside.owns(receiver) or _within(module, (*_RANDOM, *_REPORTS, "tqdm", "pathlib")):
         return act_on(state, receiver, function.__name__, args, kwargs)
     return change_own(state, function, args, kwargs)
 
@@ -149,10 +138,9 @@ def _act(
 ) -> Any:
     name = args[1] if function is call_method else function.__name__
     if _within(module, _REPORTS) and name not in ("isEnabledFor", "getEffectiveLevel"):
-        lead = 2 if function is call_method else 0
-        return perform(
-            state, function, (*args[:lead], *detached(state, tuple(args[lead:]))), detached(state, kwargs)
-        )
+        if function is call_method:
+            function, args = Deferred(getattr, tuple(args[:2])), args[2:]
+        return perform(state, function, detached(state, tuple(args)), detached(state, kwargs))
     is_random, is_clock = _within(module, _RANDOM), _within(module, _CLOCKS) and name != "sleep"
     if is_random:
         state.outside.use([args, kwargs])

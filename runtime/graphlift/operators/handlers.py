@@ -1,7 +1,6 @@
 """`try` and `with`: code that runs on each way out of a block."""
 
 import contextlib
-import types
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -17,7 +16,6 @@ from graphlift.staging.branches import branch, distribute, resume, run_scope, tr
 from graphlift.staging.context import name_of, refusal, tracing, user_line
 from graphlift.staging.exits import Ending, Exit, Jump
 from graphlift.staging.failures import Protection
-from graphlift.staging.places import Cell
 from graphlift.staging.state import State
 from graphlift.staging.values import Choice, Staged
 
@@ -222,7 +220,6 @@ def _staged_with(state: State, manager: Any, body: Callable[[Any], Any]) -> None
 
 def _generator_with(state: State, generator: Call, body: Callable[[Any], Any]) -> None:
     """The block runs at the generator's `yield`. Exceptions surface there, and jumps wait for its end."""
-    pending = Cell(types.CellType(None), "the pending jump")
 
     def hold_jumps(exit: Exit) -> Exit:
         jump = None if exit.kind is None else {exit.kind: exit.value}
@@ -234,7 +231,8 @@ def _generator_with(state: State, generator: Call, body: Callable[[Any], Any]) -
     def jump_now(jump: Any) -> None:
         resume(state, [Exit(*next(iter(jump.items())))] if jump else [Exit()])
 
-    push(state, generator, at_yield)
+    with state.local(None, "the pending jump") as pending:
+        push(state, generator, at_yield)
     distribute(state, pending.get(), jump_now) if isinstance(pending.get(), Choice) else jump_now(
         pending.get()
     )

@@ -17,11 +17,6 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
 from graphlift.staging.values import Host, Rows, Staged, is_tensor
 
-# These only arrange their arguments, or call them, and so work on staged values as they are.
-_ARRANGING_MODULES = frozenset(
-    "collections _collections itertools functools _functools operator _operator dataclasses copy typing types "
-    "contextlib abc enum inspect weakref graphlift".split()
-)
 _ARRANGING_BUILTINS = frozenset(
     "dict slice super callable id issubclass vars property object __new__".split()
 )
@@ -68,7 +63,7 @@ def _arranges(function: Any) -> bool:
         function.__globals__["__name__"] if isinstance(function, types.FunctionType) else module_of(function)
     )
     is_builtin = module == "builtins" and getattr(function, "__name__", "") in _ARRANGING_BUILTINS
-    return is_builtin or module.partition(".")[0] in _ARRANGING_MODULES
+    return is_builtin or module.partition(".")[0] in actions.ARRANGING
 
 
 def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

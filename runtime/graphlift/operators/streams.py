@@ -353,9 +353,10 @@ def stream_of(state: State, value: Any) -> Stream:
             value if isinstance(value, Iterator) else state.outside.hosts.draw(iter, (value,), {})
         )
     state.opaques.check(value)
-    state.apply(reveal, value)
-    return from_iterator(iter(value))
+    items = state.apply(entries, value)
+    return items if isinstance(items, Stream) else from_iterator(iter(items))
 
 
-def reveal(container: Any) -> None:
-    """All of `container` is about to be read, one item at a time."""
+def entries(container: Any) -> Any:
+    """What iterating over `container` walks."""
+    return container

@@ -26,6 +26,8 @@ from graphlift.staging.values import MISSING, Choice
 from graphlift.tf_private import tracing as private
 
 MAX_NESTING = 256
+# Making a graph takes about as long as making this many operations.
+_OPERATIONS_PER_GRAPH = 10
 
 
 class Arm:
@@ -43,6 +45,7 @@ class Arm:
         self.graph = private.nested_graph(kind, name)
         self._contexts.enter_context(building(state, self.graph))
         state.graphs.append(self.graph)
+        state.operations += _OPERATIONS_PER_GRAPH
         state.journal.begin()
 
     def close(self, ending: Ending) -> Side:
@@ -202,7 +205,7 @@ def require(state: State, holds: Any, error: Exception) -> None:
     if not isinstance(holds, tf.Tensor):
         if not holds:
             raise error
-    elif state.protection and not isinstance(error, GraphliftError):
+    elif not isinstance(error, GraphliftError) and (state.protection or not is_fixed(state, error)):
         resume(state, [Exit(when=holds), Exit(type(error), error, when=tf.logical_not(holds))])
     else:
         state.failures.check(state, holds, error)

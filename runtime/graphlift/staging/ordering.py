@@ -19,11 +19,14 @@ _READERS = frozenset(
     "ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp VarHandleOp "
     "LookupTableFindV2 LookupTableSizeV2".split()
 )
-_BRANCHING = frozenset("If StatelessIf While StatelessWhile".split())
+_FALLIBLE_STRUCTURE = frozenset(
+    "If StatelessIf While StatelessWhile Assert OptionalGetValue TensorListGetItem TensorListSetItem "
+    "TensorListPopBack TensorListGather TensorListStack TensorListConcatV2".split()
+)
 
 
 def may_fail(op_type: str, inputs: Any) -> bool:
-    return op_type in _BRANCHING or can_fail(op_type, inputs)
+    return op_type in _FALLIBLE_STRUCTURE or can_fail(op_type, inputs)
 
 
 def role_of(op: Any, fallible: bool) -> Role | None:

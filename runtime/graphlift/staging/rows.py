@@ -9,6 +9,7 @@ from graphlift.staging import slots
 from graphlift.staging.forms import Form, leaf_of, number_of, widened
 from graphlift.staging.slots import INDEX, Leaf, Slot
 from graphlift.staging.values import SMALL, Number, Rows
+from graphlift.tf_private.tracing import set_gradient
 
 
 def _plus(a: int | Number, b: int | Number, sign: int = 1) -> Any:
@@ -32,8 +33,19 @@ def length(rows: Rows) -> Any:
 
 def item_at(rows: Rows, index: int | Number) -> Any:
     position = _position(rows, index)
-    leaves = (slots.get_item(column, slot, position) for column, slot in zip(rows.columns, rows.item.slots()))
-    return rows.item.build(leaves, {})
+    leaves = [slots.get_item(column, slot, position) for column, slot in zip(rows.columns, rows.item.slots())]
+
+    def gradient(op: tf.Operation, upstream: tf.Tensor) -> tuple[Any, ...]:
+        # TensorFlow's own asks the list for its length, and so saves the whole list on each iteration.
+        size = INDEX.tensor(leaf_of(rows.stop))
+        zeros = tf.raw_ops.TensorListReserve(
+            element_shape=-1, num_elements=size, element_dtype=upstream.dtype
+        )
+        return tf.raw_ops.TensorListSetItem(input_handle=zeros, index=op.inputs[1], item=upstream), None, None
+
+    for leaf in leaves:
+        set_gradient(leaf.op, gradient)
+    return rows.item.build(iter(leaves), {})
 
 
 def appended(rows: Rows, item: Form, snapshot: Form) -> Rows:

@@ -81,9 +81,9 @@ def column_of(item: Slot) -> Slot:
 
 
 def push(column: tf.Tensor | None, item: Slot, leaf: Leaf) -> tf.Tensor:
-    return tf.raw_ops.TensorListPushBack(
-        input_handle=column_of(item).tensor(column), tensor=item.tensor(leaf)
-    )
+    # Without the identity, a While's gradient mistakes the list for its own record of that list.
+    handle = tf.identity(column_of(item).tensor(column))
+    return tf.raw_ops.TensorListPushBack(input_handle=handle, tensor=item.tensor(leaf))
 
 
 def repeated(item: Slot, leaf: Leaf, count: Leaf) -> tf.Tensor:

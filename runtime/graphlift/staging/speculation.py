@@ -11,6 +11,7 @@ class Liberty(Enum):
     CHANGING_INTEGERS = "taking changing integers and strings as inputs"
     CHANGING_VALUES = "taking changing floats, arrays and tensors as inputs"
     PUSHED_GENERATORS = "running a generator's body around its consumer"
+    SINGLE_USE_TAPES = "leaving tapes as they are, since persistent ones make slower graphs"
     STAGED_HOST_TESTS = "staging conditions on changing Python values"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 from graphlift_transpiler import is_converted
@@ -15,7 +15,7 @@ from graphlift.staging.failures import Failures, Protection
 from graphlift.staging.forms import Form
 from graphlift.staging.journal import Journal
 from graphlift.staging.opaque import Opaques
-from graphlift.staging.places import Place
+from graphlift.staging.places import Cell, Place
 from graphlift.staging.randomness import Keys
 from graphlift.staging.snapshots import Camera
 from graphlift.staging.speculation import Speculation
@@ -107,6 +107,13 @@ class State:
             yield
         finally:
             vars(self).update(before)
+
+    @contextmanager
+    def local(self, value: Any, name: str) -> Iterator[Place]:
+        """A variable of an operator's own, which branches and loops merge like the user's."""
+        place = Cell(CellType(value), name)
+        with self.having(roots=[*self.roots, place]):
+            yield place
 
     def prefer_unrolling(self, reason: str) -> None:
         """Give up on a graph loop that Python could run instead."""

@@ -1,5 +1,7 @@
 """Private names for building graphs by hand."""
 
+import importlib
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -117,6 +119,22 @@ def run_after(op: Any, earlier: Sequence[Any]) -> None:
     op._add_control_inputs(earlier)
 
 
+def set_gradient(op: Any, gradient: Callable[..., Any]) -> None:
+    """Override one operation's gradient, with no name that a saved model would need registered."""
+    op._gradient_function = gradient
+
+
+def keras_seed_state() -> Any:
+    """The variable behind Keras's global draws, which its seed setter replaces. Asking creates it."""
+    return importlib.import_module("keras.src.random.seed_generator").global_seed_generator().state.value
+
+
+def existing_keras_seed_state() -> Any:
+    settings = sys.modules.get("keras.src.backend.common.global_state")
+    generator = settings and settings.get_global_attribute("global_seed_generator")
+    return generator and generator.state.value
+
+
 def watched_variables(graph: Any) -> list[Any]:
     return list(graph._watched_variables)
 
@@ -134,8 +152,9 @@ def build_if(test: Any, then: Any, orelse: Any) -> list[Any]:
     """An If over graphs that are already traced, which `tf.cond` cannot make."""
     captures = then.external_captures, orelse.external_captures
     with tf.name_scope("if") as name:
-        return list(
-            cond_v2._build_cond(test, then, orelse, *captures, False, add_identities=False, name=name)
+        return _built_from(
+            [then, orelse],
+            cond_v2._build_cond(test, then, orelse, *captures, False, add_identities=False, name=name),
         )
 
 
@@ -150,13 +169,20 @@ def build_while(test: Any, body: Any, initial: Sequence[Any], shapes: Sequence[A
     shapes = [*shapes, *(tensor.shape for tensor in passed_on)]
     with tf.name_scope("while") as name:
         outputs = while_v2._build_while_op([*initial, *captures], test, body, shapes, 10, name, len(shapes))
-    return list(outputs[: len(initial)])
+    return _built_from([test, body], outputs[: len(initial)])
+
+
+def _built_from(graphs: list[Any], outputs: Sequence[Any]) -> list[Any]:
+    # Under nested tapes the operation is wrapped in a call, which would hide its graphs.
+    for output in outputs[:1]:
+        output.op._built_from = graphs
+    return list(outputs)
 
 
 def subgraphs(op: Any) -> list[Any]:
     """The graphs that an If or While was built from."""
     names = "_true_graph", "_false_graph", "_cond_graph", "_body_graph"
-    return [getattr(op, name) for name in names if hasattr(op, name)]
+    return getattr(op, "_built_from", None) or [getattr(op, name) for name in names if hasattr(op, name)]
 
 
 def run_eagerly(op: Any, inputs: Sequence[Any]) -> Sequence[Any]:

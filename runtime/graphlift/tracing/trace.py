@@ -10,12 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.execution.executable import Executable
-from graphlift.execution.plain import is_recording
 from graphlift.guards.program import Entry
 from graphlift.staging.context import Line
 from graphlift.staging.effects import RUNNING, Call
 from graphlift.staging.failures import CHECK_MARK, write_back
 from graphlift.staging.readers import Kept, Reader
+from graphlift.tf_private.running import nothing_records
 from graphlift.tf_private.tracing import eager_tensor
 
 _FAILED_CHECK = re.compile(rf"\[{CHECK_MARK}(\d+)\]")
@@ -46,9 +46,7 @@ class Trace:
             outputs = self._run_with_callbacks(inputs, kept)
         else:
             try:
-                outputs = (
-                    self.executable.plain.record(inputs) if is_recording() else self.executable.run(inputs)
-                )
+                outputs = self.executable.run(inputs) if nothing_records() else self._record(inputs)
             except tf.errors.OpError as error:
                 raise self._own_error(error, kept) from None
         if not self.has_writes:
@@ -59,14 +57,18 @@ class Trace:
 
     def attach(self, inputs: list[Any], kept: Kept) -> Any:
         """Add a call to the graph that is being built."""
-        return self.read(self.executable.plain.record(inputs), kept)
+        return self.read(self.executable.plain.attach(inputs), kept)
+
+    def _record(self, inputs: list[Any]) -> Sequence[Any]:
+        outputs = self.executable.plain.record(inputs)
+        return self.executable.run(inputs) if outputs is None else outputs
 
     def _run_with_callbacks(self, inputs: list[Any], kept: Kept) -> Sequence[Any]:
         call = Call(kept)
         inputs = [*inputs, eager_tensor(np.array(call.token), tf.int64)]
         RUNNING[call.token] = call
         try:
-            return self.executable.plain.record(inputs) if is_recording() else self.executable.run(inputs)
+            return self.executable.run(inputs) if nothing_records() else self._record(inputs)
         except BaseException as raised:
             error = call.error or self._own_error(raised, kept)
         finally:

@@ -122,6 +122,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
                 with building(state, graph), tf.variable_creator_scope(hoisting.create):
                     exit = _run(state, request)
                     exported, has_writes = _export(state, exit)
+                _guard_keras_seed(state)
                 outside.finish_guards()
             finally:
                 state.journal.undo()
@@ -157,6 +158,13 @@ def _guard_context(state: State) -> None:
         ("the distribution strategy", private.strategy_key),
     ):
         state.outside.admit(Source(f"{constant(read)}()", name, Mode.FIXED), read())
+
+
+def _guard_keras_seed(state: State) -> None:
+    seed = private.existing_keras_seed_state()
+    if seed is not None and any(seed is variable for variable in private.watched_variables(state.graph)):
+        source = Source(f"{state.outside.program.constant(private.keras_seed_state)}()", "Keras's seed")
+        state.outside.admit(source, seed)
 
 
 def _run(state: State, request: Request) -> Exit:

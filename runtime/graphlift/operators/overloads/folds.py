@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -17,15 +16,14 @@ from graphlift.operators.protocols import negated, truth, when
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import packed, to_tensor
 from graphlift.staging.exits import Break
-from graphlift.staging.places import Cell
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
 from graphlift.staging.values import MISSING, Host, Number, is_dynamic
 
 
 def _fold(state: State, iterable: Any, start: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    total = Cell(types.CellType(start), "the result so far")
-    for_(iterable, lambda item: state.journal.write(total, combine(total.get(), item)))
+    with state.local(start, "the result so far") as total:
+        for_(iterable, lambda item: state.journal.write(total, combine(total.get(), item)))
     return total.get()
 
 
@@ -74,7 +72,6 @@ def reduce(state: State, function: Any, iterable: Any, start: Any = MISSING) -> 
 @overload(any, all, told_which=True)
 def quantify(state: State, function: Any, iterable: Any) -> Any:
     decisive = function is any
-    result = Cell(types.CellType(not decisive), "the result so far")
 
     def decide() -> None:
         state.journal.write(result, decisive)
@@ -84,7 +81,8 @@ def quantify(state: State, function: Any, iterable: Any) -> Any:
         test = truth(state, item)
         when(state, test if decisive else negated(test), decide)
 
-    for_(iterable, examine)
+    with state.local(not decisive, "the result so far") as result:
+        for_(iterable, examine)
     return result.get()
 
 

@@ -1,7 +1,6 @@
 """The builtins that make and advance iterators."""
 
 import itertools
-import types
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -22,7 +21,6 @@ from graphlift.operators.table import overload
 from graphlift.staging import rows
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.exits import Break
-from graphlift.staging.places import Cell
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows
@@ -140,25 +138,23 @@ def _anonymous_pusher(state: State, producer: Producer) -> Any:
 
 
 def _first(state: State, push: Any, default: Any) -> Any:
-    found = Cell(types.CellType(default), "the first item")
-
     def stop_at(item: Any) -> None:
         state.journal.write(found, item)
         raise Break
 
-    for_(Producer(push, lambda: iter(())), stop_at)
+    with state.local(default, "the first item") as found:
+        for_(Producer(push, lambda: iter(())), stop_at)
     return present(found.get(), StopIteration())
 
 
 @overload(streams.next_or_missing)
 def advance_user_iterator(state: State, advance: Any) -> Any:
-    result = Cell(types.CellType((False, None)), "the next item")
-
     def on_error(error: BaseException) -> None:
         if not isinstance(error, StopIteration):
             raise error
 
-    try_(lambda: state.journal.write(result, (True, state.apply(advance))), on_error)
+    with state.local((False, None), "the next item") as result:
+        try_(lambda: state.journal.write(result, (True, state.apply(advance))), on_error)
     return result.get()
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from graphlift.operators import streams
 from graphlift.operators.access import present, unpack
+from graphlift.operators.comprehensions import generator
+from graphlift.operators.logic import is_not
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import inherited, special_method, truth, when
 from graphlift.operators.table import method, overload
@@ -47,7 +49,7 @@ def _read(state: State, mapping: Any, key: Any) -> Any:
 
 
 def _unless_missing(state: State, value: Any, otherwise: Any) -> Any:
-    if isinstance(value, Choice) and any(option is MISSING for option in value.options):
+    if _is_uncertain(value):
         return distribute(state, value, lambda option: otherwise() if option is MISSING else option)
     return otherwise() if value is MISSING else value
 
@@ -82,15 +84,32 @@ def contains(state: State, mapping: Any, key: Any) -> Any:
     )
 
 
-@overload(streams.reveal)
-def reveal(state: State, container: Any) -> None:
+def _is_uncertain(value: Any) -> bool:
+    return isinstance(value, Choice) and any(option is MISSING for option in value.options)
+
+
+_VIEWS = {"keys": lambda key, value: key, "values": lambda key, value: value, "items": lambda *pair: pair}
+
+
+@overload(streams.entries)
+def entries_of(state: State, container: Any, view: str = "keys") -> Any:
+    """A view of a dict, without the keys that this call does not set. Any other container is itself."""
     state.outside.read_all(container)
-    for key, value in container.items() if isinstance(container, dict) else ():
-        if isinstance(value, Choice) and any(option is MISSING for option in value.options):
-            raise refusal(
-                f"whether {name_of(container, 'this dict')} has the key {key!r} depends on a tensor",
-                "Give the key a value before the branch or loop.",
-            )
+    if not isinstance(container, dict):
+        return container
+    if not any(map(_is_uncertain, container.values())):
+        return inherited(container, view)()
+    return generator(
+        list(container.items()),
+        lambda key, value: _VIEWS[view](key, present(value, KeyError(key))),
+        when=lambda key, value: is_not(value, MISSING),
+        unpack=2,
+    )
+
+
+def length(state: State, mapping: Any) -> Any:
+    state.outside.read_all(mapping)
+    return sum((is_not(value, MISSING) if _is_uncertain(value) else 1 for value in mapping.values()), 0)
 
 
 @method(dict, "__getitem__")
@@ -108,9 +127,14 @@ def _inherited_contains(state: State, bound: Any, key: Any) -> Any:
     return contains(state, bound.__self__, key)
 
 
-@method(dict, "keys", "values", "items", "copy")
+@method(dict, *_VIEWS)
 def view(state: State, bound: Any) -> Any:
-    reveal(state, bound.__self__)
+    return entries_of(state, bound.__self__, bound.__name__)
+
+
+@method(dict, "copy")
+def copy(state: State, bound: Any) -> Any:
+    state.outside.read_all(bound.__self__)
     return bound()
 
 
@@ -142,9 +166,11 @@ def pop(state: State, bound: Any, key: Any, default: Any = MISSING) -> Any:
 @method(dict, "popitem", "clear", "move_to_end", "subtract")
 def change(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     mapping = bound.__self__
-    reveal(state, mapping)
-    if bound.__name__ in ("move_to_end", "subtract") and (
-        state.outside.owns(mapping) or state.journal.is_conditional
+    state.outside.read_all(mapping)
+    is_hidden = bound.__name__ in ("move_to_end", "subtract")
+    is_shared = state.outside.owns(mapping) or state.journal.is_conditional
+    if (is_hidden and is_shared) or (
+        bound.__name__ == "popitem" and any(map(_is_uncertain, mapping.values()))
     ):
         raise refusal(
             f"`{bound.__name__}` cannot be repeated after each call", "Assign to the entries instead."

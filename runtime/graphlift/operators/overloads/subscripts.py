@@ -52,8 +52,7 @@ def length(state: State, value: Any) -> Any:
     if isinstance(value, _SEQUENCES):
         return sequences.length(state, value)
     if isinstance(value, dict):
-        mappings.reveal(state, value)
-        return len(value)
+        return mappings.length(state, value)
     if isinstance(value, Rows | Range):
         return rows.length(value) if isinstance(value, Rows) else value.length()
     if isinstance(value, Deferred):

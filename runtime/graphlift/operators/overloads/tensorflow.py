@@ -15,6 +15,7 @@ from graphlift.staging.context import refusal
 from graphlift.staging.forms import Dense
 from graphlift.staging.gradients import check_sources
 from graphlift.staging.places import Attribute, Flow
+from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
 from graphlift.staging.values import Host, Number, Staged, is_dynamic
@@ -169,9 +170,11 @@ def set_seed(state: State, function: Any, seed: Any) -> None:
 
 @overload(tf.GradientTape)
 def make_tape(state: State, persistent: bool = False, watch_accessed_variables: bool = True) -> Any:
-    """Two branches may each ask the tape, though only one runs. So it persists, and the journal counts its uses."""
-    tape = tf.GradientTape(True, watch_accessed_variables)
-    tape.uses_left = None if persistent else 1
+    """Two branches may each ask the tape, though only one runs. The journal counts its uses on each path."""
+    tape = tf.GradientTape(
+        persistent or Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn, watch_accessed_variables
+    )
+    tape.uses_left, tape.is_spent = None if persistent else 1, False
     return tape
 
 
@@ -185,7 +188,11 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
         )
         insist(state, tape.uses_left > 0, RuntimeError(message))
         state.journal.write(Attribute(tape, "uses_left"), 0)
-        private.end_recording(tape)
+        if Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn:
+            private.end_recording(tape)
+        elif tape.is_spent:
+            raise Retrace(Liberty.SINGLE_USE_TAPES)
+        tape.is_spent = True
     if isinstance(target, Number | Host):
         raise TypeError("the target of a gradient must be a tensor, and this is a Python number")
     check_sources(state, target, sources)

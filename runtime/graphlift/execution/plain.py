@@ -1,0 +1,73 @@
+"""The plain tier: a graph on TensorFlow's executor, with the kernels that eager code uses."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.execution.interrupts import interruptibly
+from graphlift.tf_private import running
+from graphlift.tf_private.tracing import subgraphs
+
+# Grappler takes about as long as tracing, which a function that runs once would never earn back.
+RUNS_BEFORE_OPTIMISING = 2
+
+
+def _has_loop(graph: Any) -> bool:
+    return any(
+        op.type.endswith(("While", "PartitionedCall")) or (op.type.endswith("If") and any(map(_has_loop, subgraphs(op))))
+        for op in graph.get_operations()
+    )
+
+
+_options = functools.cache(running.call_options)
+
+
+class PlainFunction:
+    def __init__(self, graph: Any) -> None:
+        self._graph, self._count = graph, len(graph.outputs)
+        self._captures = list(graph.external_captures)
+        self._has_loop = _has_loop(graph)
+        # New options mean new kernels, and a seeded one among them would repeat its draws.
+        self._runs = 0 if graph.seed is None else RUNS_BEFORE_OPTIMISING
+
+    @functools.cached_property
+    def _function(self) -> Any:
+        return running.register(self._graph)
+
+    @functools.cached_property
+    def _name(self) -> str:
+        return self._function.name.decode()  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def concrete(self) -> Any:
+        return running.as_concrete(self._function)
+
+    def _with_captures(self, inputs: list[Any]) -> list[Any]:
+        return inputs + (self.concrete.captured_inputs if self._graph.deferred_external_captures else self._captures)
+
+    def run(self, inputs: list[Any]) -> Sequence[Any]:
+        """Run eagerly, unseen by any tape. `inputs` leave out the captures."""
+        return self._execute(self._name, self._with_captures(inputs), self._count)
+
+    def _execute(self, name: str, inputs: list[Any], count: int) -> Sequence[Any]:
+        self._runs += 1
+        device, options = running.device(), _options(self._runs > RUNS_BEFORE_OPTIMISING)
+        if self._has_loop:
+            return interruptibly(lambda stop: running.execute(name, device, inputs, options, count, stop))
+        return running.execute(name, device, inputs, options, count)
+
+    def record(self, inputs: list[Any]) -> Sequence[Any] | None:
+        """Run eagerly for the active tapes. If none of them watches the call, it is not run."""
+        return running.record(self.concrete, self._with_captures(inputs), self._execute)
+
+    def attach(self, inputs: list[Any]) -> Sequence[Any]:
+        """Add a call to the graph that is being built."""
+        return running.call_in_graph(self.concrete, [tf.convert_to_tensor(tensor) for tensor in inputs])
+
+    def close(self) -> None:
+        if "_function" in vars(self):
+            running.release(self._function)
+        for name in "_function", "_name", "concrete":
+            vars(self).pop(name, None)
