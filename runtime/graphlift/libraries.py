@@ -40,10 +40,7 @@ def is_user_class(kind: type) -> bool:
 
 def is_user_function(function: Any) -> bool:
     """`functools.wraps` copies `__module__`, so the function's globals are asked instead."""
-    return (
-        type(function) is FunctionType
-        and library_of(function.__globals__.get("__name__", "__main__")) is None
-    )
+    return type(function) is FunctionType and library_of(function.__globals__.get("__name__", "__main__")) is None
 
 
 @functools.lru_cache(maxsize=1024)

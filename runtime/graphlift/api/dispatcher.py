@@ -3,14 +3,15 @@
 import re
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from graphlift.guards.describe import describe
 from graphlift.guards.history import History
 from graphlift.guards.program import Draws, Miss
+from graphlift.inspection.records import Record, record
 from graphlift.libraries import builds_graphs, is_user_class
 from graphlift.staging.context import Line
 from graphlift.staging.readers import Kept
@@ -40,6 +41,7 @@ class Dispatcher:
         self.history = History()
         self.traces: tuple[Trace, ...] = ()
         """The most recently used first. It is replaced whole, so calls need no lock."""
+        self.records: deque[Record] = deque(maxlen=MAX_TRACES)
         self.variables: list[weakref.ref[Any]] = []
         self._called_with: dict[frozenset[int], list[weakref.ref[Any]]] = {}
 
@@ -57,9 +59,7 @@ class Dispatcher:
             if hit := self.find(arguments, draws):
                 traced = None
             else:
-                traced = self.trace(
-                    abstract() if abstract else arguments, draws, will_run=True, actual=arguments
-                )
+                traced = self.trace(abstract() if abstract else arguments, draws, will_run=True, actual=arguments)
                 if not traced.is_reusable:
                     # Other threads must not see half of the set-up.
                     return self._run_once(traced, arguments)
@@ -77,9 +77,7 @@ class Dispatcher:
             raise result
         return result
 
-    def find(
-        self, arguments: Arguments, draws: Draws, portable: bool = False
-    ) -> tuple[Trace, list[Any], Kept] | None:
+    def find(self, arguments: Arguments, draws: Draws, portable: bool = False) -> tuple[Trace, list[Any], Kept] | None:
         for candidate in self.traces:
             if candidate.is_portable or not portable:
                 if not isinstance(found := candidate.enter(arguments, draws), Miss):
@@ -96,10 +94,9 @@ class Dispatcher:
     ) -> Traced:
         objects = _objects(arguments)
         key = frozenset(map(id, objects))
-        reason = _reason(self.traces[0].enter(arguments, draws)) if self.traces else None
+        miss = self.traces[0].enter(arguments, draws) if self.traces else None
         name = (
-            re.sub(r"\W+", "_", getattr(self.function, "__name__", "function"), flags=re.ASCII).strip("_")
-            or "function"
+            re.sub(r"\W+", "_", getattr(self.function, "__name__", "function"), flags=re.ASCII).strip("_") or "function"
         )
         traced = trace(
             Request(
@@ -107,9 +104,8 @@ class Dispatcher:
                 self.jit_compile, key not in self._called_with, will_run, is_portable,
             )
         )  # fmt: skip
-        traced.trace.reason = reason or (
-            "first call" if not self.history.traces else "the trace before could only be used once"
-        )
+        named = dict(zip(self.parameters.names, arguments))
+        self.records.append(record(traced.trace, named, miss, is_first=not self.records))
         self.history.traces += 1
         self.variables += traced.trace.variables
         if traced.hoisting.variables or not traced.raises:
@@ -126,9 +122,7 @@ class Dispatcher:
             if dispatcher := owner():
                 dispatcher.traces = tuple(other for other in dispatcher.traces if other is not kept())
 
-        new.watched = [
-            weakref.ref(value, forget) for reference in new.watched if (value := reference()) is not None
-        ]
+        new.watched = [weakref.ref(value, forget) for reference in new.watched if (value := reference()) is not None]
         self.traces = (new, *self.traces[: MAX_TRACES - 1])
 
 
@@ -141,11 +135,3 @@ def _objects(arguments: Arguments) -> list[Any]:
         and not isinstance(leaf, tf.Tensor | tf.DType)
         and type(leaf).__weakrefoffset__
     ]
-
-
-def _reason(miss: Any) -> str:
-    if not isinstance(miss, Miss):
-        return "the trace before needs Python beside its graph"
-    if miss.guard is None:
-        return f"something that the trace before read is gone ({miss.found!r})"
-    return f"`{miss.guard.name}` changed from {miss.guard.was} to {describe(miss.found)}"

@@ -24,9 +24,7 @@ def _definition(code: Any) -> Line:
     if code and linecache.getline(code.co_filename, code.co_firstlineno):
         return Line(code.co_filename, code.co_firstlineno)
     frames = (
-        frame
-        for frame, _ in traceback.walk_stack(None)
-        if not library_of(frame.f_globals.get("__name__", "__main__"))
+        frame for frame, _ in traceback.walk_stack(None) if not library_of(frame.f_globals.get("__name__", "__main__"))
     )
     return next((Line(frame.f_code.co_filename, frame.f_lineno) for frame in frames), Line("<unknown>", 0))
 
@@ -45,9 +43,7 @@ class Function(Staging):
             remember_source(code, inner.__globals__)
         self._parameters = Parameters(function, getattr(function, "__qualname__", "function"))
         definition = _definition(code)
-        self._new_dispatcher = functools.partial(
-            Dispatcher, function, self._parameters, definition, jit_compile
-        )
+        self._new_dispatcher = functools.partial(Dispatcher, function, self._parameters, definition, jit_compile)
         self._dispatcher = self._new_dispatcher()
         self._instances: dict[int, tuple[Any, Dispatcher]] = {}
         self._bound: tuple[Any, ...] = ()
@@ -65,9 +61,7 @@ class Function(Staging):
             return self
         key, instances = id(instance), self._instances
         if key not in instances:
-            instances.setdefault(
-                key, (weakref.ref(instance, lambda _: instances.pop(key)), self._new_dispatcher())
-            )
+            instances.setdefault(key, (weakref.ref(instance, lambda _: instances.pop(key)), self._new_dispatcher()))
         bound = object.__new__(Function)
         bound.__dict__ = self.__dict__ | {"_bound": (instance,), "_dispatcher": instances[key][1]}
         return bound
@@ -108,7 +102,5 @@ def function(
     fn: Any = None, *, input_signature: Any = None, jit_compile: bool | None = None, debug: bool = False
 ) -> Any:
     if fn is None:
-        return functools.partial(
-            function, input_signature=input_signature, jit_compile=jit_compile, debug=debug
-        )
+        return functools.partial(function, input_signature=input_signature, jit_compile=jit_compile, debug=debug)
     return Function(fn, input_signature, jit_compile, debug)

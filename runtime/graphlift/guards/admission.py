@@ -88,9 +88,7 @@ def _becomes_input(outside: "Outside", source: Source, fingerprint: Any, kind: t
 
 def _equal(outside: "Outside", source: Source, value: Any) -> Any:
     found, expected = source.expression, outside.program.constant(value)
-    outside.guard(
-        source, f"{found} is {expected} or {outside.program.constant(is_same)}({found}, {expected})", value
-    )
+    outside.guard(source, f"{found} is {expected} or {outside.program.constant(is_same)}({found}, {expected})", value)
     return value
 
 
@@ -113,9 +111,7 @@ def _array(outside: "Outside", source: Source, value: np.ndarray[Any, Any]) -> A
 
 
 def _tensor(outside: "Outside", source: Source, value: Any) -> Any:
-    is_input = source.mode is Mode.ARGUMENT or (
-        source.mode is Mode.STATE and is_dynamic(value) and outside.has_inputs
-    )
+    is_input = source.mode is Mode.ARGUMENT or (source.mode is Mode.STATE and is_dynamic(value) and outside.has_inputs)
     if not is_input and not _becomes_input(outside, source, getattr(value, "_id", id(value)), float):
         return _same_object(outside, source, value)
     make = outside.inputs.tensor if isinstance(value, tf.Tensor) else outside.inputs.composite
@@ -141,16 +137,12 @@ def is_table(items: Any) -> bool:
 def _object(outside: "Outside", source: Source, value: Any) -> Any:
     """Only the type is guarded here. Each part is guarded when the code reads it."""
     _same_type(outside, source, value)
-    is_data = isinstance(value, list | dict | deque | types.SimpleNamespace) or dataclasses.is_dataclass(
-        value
-    )
+    is_data = isinstance(value, list | dict | deque | types.SimpleNamespace) or dataclasses.is_dataclass(value)
     is_data = is_data or hasattr(type(value), "__attrs_attrs__")
     source = replace(source, mode=Mode.ARGUMENT if is_data and source.mode is Mode.ARGUMENT else Mode.STATE)
     outside.register(source, value)
     outside.keep_apart(source, type(value))
-    if isinstance(value, set) or (
-        source.mode is Mode.ARGUMENT and source.name not in outside.observer.history.logs
-    ):
+    if isinstance(value, set) or (source.mode is Mode.ARGUMENT and source.name not in outside.observer.history.logs):
         outside.read_all(value)
     return value
 

@@ -44,9 +44,7 @@ class Hosts:
         if isinstance(value, types.MethodType | types.BuiltinMethodType) and outside.owns(value.__self__):
             return f"getattr({self.express(value.__self__)}, {constant(value.__name__)})"
         if isinstance(value, tuple | list | dict | slice) and (parts := take_apart(value)):
-            if parts.is_mutable or any(
-                isinstance(leaf, Host) or outside.owns(leaf) for leaf in leaves(value)
-            ):
+            if parts.is_mutable or any(isinstance(leaf, Host) or outside.owns(leaf) for leaf in leaves(value)):
                 return f"{constant(parts.rebuild)}([{', '.join(map(self.express, parts.children))}])"
         return constant(value)
 
@@ -115,9 +113,7 @@ class Hosts:
             self._outside.guard(source, f"{found}.dtype == {constant(value.dtype)}", value)
         if type(value) in (tuple, list) and len(value) <= _SHORT:
             self._outside.guard(source, f"len({found}) == {len(value)}", value)
-            return type(value)(
-                self._result(f"{found}[{i}]", f"{name}[{i}]", item) for i, item in enumerate(value)
-            )
+            return type(value)(self._result(f"{found}[{i}]", f"{name}[{i}]", item) for i, item in enumerate(value))
         return Host(found, name, value)
 
 

@@ -18,14 +18,8 @@ from graphlift.tf_private import tracing as private
 
 def fits(value: Any, spec: tf.TypeSpec) -> bool:
     if isinstance(value, tf.Tensor):
-        return (
-            isinstance(spec, tf.TensorSpec)
-            and value.dtype == spec.dtype
-            and value.shape.is_subtype_of(spec.shape)
-        )
-    return isinstance(value, tf.__internal__.CompositeTensor) and tf.type_spec_from_value(
-        value
-    ).is_subtype_of(spec)
+        return isinstance(spec, tf.TensorSpec) and value.dtype == spec.dtype and value.shape.is_subtype_of(spec.shape)
+    return isinstance(value, tf.__internal__.CompositeTensor) and tf.type_spec_from_value(value).is_subtype_of(spec)
 
 
 def _components(value: Any) -> list[tf.Tensor]:
@@ -85,13 +79,9 @@ class Inputs:
         spec, constant = tf.type_spec_from_value(value), self._program.constant
         if isinstance(spec, tf.RaggedTensorSpec | tf.SparseTensorSpec) and spec.shape.rank:
             shape = self.settled(name, tuple(spec.shape))
-            layout = (
-                (spec.ragged_rank, spec.row_splits_dtype) if isinstance(spec, tf.RaggedTensorSpec) else ()
-            )
+            layout = (spec.ragged_rank, spec.row_splits_dtype) if isinstance(spec, tf.RaggedTensorSpec) else ()
             spec = type(spec)(shape, spec.dtype, *layout)
-        self._program.guard(
-            f"{constant(fits)}({variable}, {constant(spec)})", variable, Guard(name, str(spec))
-        )
+        self._program.guard(f"{constant(fits)}({variable}, {constant(spec)})", variable, Guard(name, str(spec)))
         parts = self._program.bind(f"{constant(_components)}({variable})")
         shapes = [part.shape for part in _components(spec)]
         placeholders = [
@@ -111,9 +101,7 @@ class Inputs:
                 )
             kind = object if value.dtype == tf.string else value.dtype.as_numpy_dtype
             array = f"{constant(np.array)}({host.expression}, {constant(kind)})"
-            variable = self._program.bind(
-                f"{constant(private.eager_tensor)}({array}, {constant(value.dtype)})"
-            )
+            variable = self._program.bind(f"{constant(private.eager_tensor)}({array}, {constant(value.dtype)})")
             if type(host.value) in (bool, int, float, str):
                 self._fed[key] = self._add(variable, host.name, value, ())
             else:

@@ -35,18 +35,12 @@ _STRUCTURE = frozenset("_layers _metrics _trainable_variables _non_trainable_var
 @functools.lru_cache(maxsize=1024)
 def has_settings(kind: type) -> bool:
     """Whether the attributes of such an object decide which operations it builds."""
-    if (
-        issubclass(kind, Staging | tf.Variable)
-        or not builds_graphs(kind)
-        or issubclass(kind, list | dict | set)
-    ):
+    if issubclass(kind, Staging | tf.Variable) or not builds_graphs(kind) or issubclass(kind, list | dict | set):
         return False
     if any(part in kind.__module__ for part in _BOOKKEEPING_MODULES):
         return False
     roots = {library_of(base.__module__) for base in kind.__mro__}
-    return issubclass(kind, tf.Module) or bool(
-        roots & {"keras", "tf_keras", "tensorflow_probability", "sonnet"}
-    )
+    return issubclass(kind, tf.Module) or bool(roots & {"keras", "tf_keras", "tensorflow_probability", "sonnet"})
 
 
 @functools.lru_cache(maxsize=1024)
@@ -58,9 +52,7 @@ def _callbacks(kind: type) -> tuple[types.FunctionType, ...]:
         for base in kind.__mro__
         if is_user_class(base)
         for name, method in vars(base).items()
-        if is_user_function(method)
-        and name not in _SET_UP_METHODS
-        and (name in inherited or name.startswith("__"))
+        if is_user_function(method) and name not in _SET_UP_METHODS and (name in inherited or name.startswith("__"))
     )
 
 
@@ -68,9 +60,7 @@ def _callbacks(kind: type) -> tuple[types.FunctionType, ...]:
 def _names_in_library(kind: type) -> frozenset[str]:
     members = (member for base in kind.__mro__ if not is_user_class(base) for member in vars(base).values())
     functions = (getattr(member, "fget", member) for member in members)
-    return frozenset(
-        name for f in functions if isinstance(f, types.FunctionType) for name in f.__code__.co_names
-    )
+    return frozenset(name for f in functions if isinstance(f, types.FunctionType) for name in f.__code__.co_names)
 
 
 @functools.lru_cache(maxsize=16384)
@@ -202,9 +192,7 @@ class LibraryObjects:
         for function, code in self.adopted.items():
             function.__code__ = code
 
-    def _walk(
-        self, label: str, value: Any, seen: dict[int, Any], is_root: bool = True
-    ) -> Iterator[tuple[str, Any]]:
+    def _walk(self, label: str, value: Any, seen: dict[int, Any], is_root: bool = True) -> Iterator[tuple[str, Any]]:
         if isinstance(value, (*ATOMS, type, tf.Tensor, Staging)) or id(value) in seen:
             return
         kind = type(value)
@@ -218,16 +206,11 @@ class LibraryObjects:
             children = [(label, value.__func__)]
         elif kind is functools.partial:
             children = [(label, value.func)]
-        elif (
-            callable(value)
-            and not is_user_function(value)
-            and "__wrapped__" in getattr(value, "__dict__", ())
-        ):
+        elif callable(value) and not is_user_function(value) and "__wrapped__" in getattr(value, "__dict__", ()):
             # A `tf.function` converts its own Python function, and keeps the graph.
             children = () if hasattr(value, "get_concrete_function") else [(label, value.__wrapped__)]
         elif not (
-            isinstance(value, tf.Variable | types.FunctionType)
-            or (is_record(kind) and (is_root or callable(value)))
+            isinstance(value, tf.Variable | types.FunctionType) or (is_record(kind) and (is_root or callable(value)))
         ):
             return
         if not isinstance(value, list | tuple | dict | types.MethodType):
@@ -253,9 +236,7 @@ class LibraryObjects:
     def _settings(self, value: Any) -> dict[str, Any]:
         kind, settings = type(value), {}
         # Of a variable's attributes, only this one is both settable and read while building a graph.
-        names = (
-            ["_trainable"] if is_tensor(value) else [name for name in vars(value) if _is_setting(kind, name)]
-        )
+        names = ["_trainable"] if is_tensor(value) else [name for name in vars(value) if _is_setting(kind, name)]
         for name in names:
             setting = vars(value).get(name)
             if name in vars(value) and not self._outside.is_replaced_or_written(Attribute(value, name)):

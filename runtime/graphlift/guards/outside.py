@@ -29,9 +29,7 @@ from graphlift.staging.values import MISSING
 
 
 class Outside:
-    def __init__(
-        self, graph: Any, journal: Journal, speculation: Speculation, history: History, draws: Draws
-    ) -> None:
+    def __init__(self, graph: Any, journal: Journal, speculation: Speculation, history: History, draws: Draws) -> None:
         self.program, self.observer, self.speculation = Program(), Observer(history), speculation
         self.inputs = Inputs(graph, self.program, self.observer, speculation)
         self.hosts = Hosts(self, draws)
@@ -109,9 +107,7 @@ class Outside:
             if not self.owns(cell):
                 self.register(Source(expression, name), cell)
             elif self.source_of(cell).expression != expression:
-                self.guard(
-                    Source(expression, name), f"{expression} is {self.source_of(cell).expression}", cell
-                )
+                self.guard(Source(expression, name), f"{expression} is {self.source_of(cell).expression}", cell)
         for part in "__defaults__", "__kwdefaults__":
             if defaults := getattr(function, part):
                 self.admit(source.part(f".{part}", Mode.FIXED), defaults)
@@ -163,15 +159,11 @@ class Outside:
             expression = f"{owner.expression}.cell_contents"
         elif isinstance(place, Attribute):
             expression = (
-                f"getattr({owner.expression}, {key})"
-                if place.slot()
-                else f"{owner.expression}.__dict__[{key}]"
+                f"getattr({owner.expression}, {key})" if place.slot() else f"{owner.expression}.__dict__[{key}]"
             )
         else:
             is_plain = not is_user_class(type(place.owner))
-            expression = (
-                f"{owner.expression}[{key}]" if is_plain else f"dict.__getitem__({owner.expression}, {key})"
-            )
+            expression = f"{owner.expression}[{key}]" if is_plain else f"dict.__getitem__({owner.expression}, {key})"
         return Source(expression, place.label(owner.name), owner.mode)
 
     def _admit_contents(self, owner: Any) -> list[Any]:
@@ -196,9 +188,7 @@ class Outside:
         if is_record(type(value)):
             source = self.source_of(value)
             names = [
-                name
-                for name in attribute_names(value)
-                if self._journal.original(Attribute(value, name)) is not MISSING
+                name for name in attribute_names(value) if self._journal.original(Attribute(value, name)) is not MISSING
             ]
             if hasattr(value, "__dict__") and not any(place.owner is value for place in self._written):
                 self.guard(source, f"len({source.expression}.__dict__) == {len(vars(value))}", value)
@@ -212,9 +202,7 @@ class Outside:
         if all(isinstance(key, ATOMS) for key in keys):
             self.guard(source, f"list({source.expression}) == {self.program.constant(keys)}", value)
         else:
-            self.admit(
-                Source(f"tuple({source.expression})", f"the keys of {source.name}", Mode.FIXED), tuple(keys)
-            )
+            self.admit(Source(f"tuple({source.expression})", f"the keys of {source.name}", Mode.FIXED), tuple(keys))
         if not is_table(value.values()) or any(place.owner is value for place in self._known):
             for key in keys:
                 self.read(Item(value, key))
@@ -228,13 +216,7 @@ class Outside:
         self.read_all(value)
         self.library.use(value)
         children = [
-            *(
-                value.values()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, list | tuple | deque)
-                else ()
-            )
+            *(value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple | deque) else ())
         ]
         if is_record(type(value)):
             children += [Attribute(value, name).get() for name in attribute_names(value)]
@@ -270,9 +252,7 @@ class Outside:
         return [*(place.get() for place in self._written), *(tail for _, tail in self._tails.values())]
 
     def changed(self) -> list[Place]:
-        places = [
-            place for place, before in self._written.items() if before is self or not place.holds(before)
-        ]
+        places = [place for place, before in self._written.items() if before is self or not place.holds(before)]
         return [*places, *(Tail(owner) for owner, tail in self._tails.values() if tail)]
 
     def names_among(self, places: Sequence[Place]) -> list[Place]:

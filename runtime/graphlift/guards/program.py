@@ -15,9 +15,7 @@ Draws = list[tuple[Any, Any, BaseException | None]]
 """The host calls made so far for one call. Each is made once, however many traces are tried."""
 
 
-def draw(
-    draws: Draws, index: int, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def draw(draws: Draws, index: int, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if index >= len(draws) or draws[index][0] != function:
         try:
             draws[index:] = [(function, function(*args, **kwargs), None)]

@@ -58,9 +58,7 @@ class _Updated:
 
 
 for _name, _function in IN_PLACE.items():
-    setattr(
-        _Updated, f"__i{_name}__", lambda self, other, op=_function: current().apply(op, self.value, other)
-    )
+    setattr(_Updated, f"__i{_name}__", lambda self, other, op=_function: current().apply(op, self.value, other))
 
 
 class _Updating(_Proxy):
@@ -119,9 +117,7 @@ def bound(read: Callable[[], Any]) -> Any:
     place = Cell(read.__closure__[0], name)  # type: ignore[index]
     value = state.outside.read(place) if state else place.get()
     if value is MISSING or isinstance(value, Choice):
-        error = UnboundLocalError(
-            f"cannot access local variable '{name}' where it is not associated with a value"
-        )
+        error = UnboundLocalError(f"cannot access local variable '{name}' where it is not associated with a value")
         if state is None:
             raise error
         return present(value, error)

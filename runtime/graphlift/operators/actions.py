@@ -36,9 +36,7 @@ ARRANGING = (
     "types contextlib abc enum inspect weakref graphlift"
 ).split()
 """These only arrange their arguments, or call them, and so work on staged values as they are."""
-_ACTIONS_BY_NAME = frozenset(
-    "open input now utcnow today load loadtxt dump save savez savetxt read_csv".split()
-)
+_ACTIONS_BY_NAME = frozenset("open input now utcnow today load loadtxt dump save savez savetxt read_csv".split())
 _PURE_BY_NAME = frozenset("getLogger pformat fspath StringIO BytesIO catch_warnings".split())
 _PATH_ACTIONS = frozenset(
     "open read_text read_bytes write_text write_bytes exists is_file is_dir stat touch mkdir unlink rmdir "
@@ -69,9 +67,7 @@ def is_action(state: State, function: Any, receiver: Any, module: str) -> bool:
     if name in _PURE_BY_NAME:
         return False
     if receiver is None:
-        return (
-            name in _ACTIONS_BY_NAME or _within(module, _RANDOM) or not _within(module, (*_PURE, *ARRANGING))
-        )
+        return name in _ACTIONS_BY_NAME or _within(module, _RANDOM) or not _within(module, (*_PURE, *ARRANGING))
     if module.startswith("pathlib"):
         return name in _PATH_ACTIONS
     if isinstance(receiver, np.ndarray):
@@ -103,17 +99,13 @@ def change_own(state: State, function: Any, args: Sequence[Any], kwargs: dict[st
     return function(*(arg.concrete() if isinstance(arg, Staged) else arg for arg in args), **kwargs)
 
 
-def call_staged_method(
-    state: State, receiver: Staged, name: str, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def call_staged_method(state: State, receiver: Staged, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A method of a value that Python computes before or during the call."""
     value = host_value(receiver)
     if isinstance(receiver, Deferred):
         is_pure = receiver.args[0] is not THIS_CALL
     else:
-        is_pure = isinstance(value, Number) or not is_action(
-            state, getattr(value, name), value, type(value).__module__
-        )
+        is_pure = isinstance(value, Number) or not is_action(state, getattr(value, name), value, type(value).__module__)
     if is_pure:
         state.outside.use([args, kwargs])
         return call_on_host(state, call_method, (receiver, name, *args), kwargs)
@@ -127,15 +119,11 @@ def act_on(state: State, receiver: Any, name: str, args: Sequence[Any], kwargs: 
         state.opaques.spoil(state, receiver)
         return result
     generator = value if isinstance(value, _GENERATORS) else None
-    module = (
-        "random" if generator else "logging" if isinstance(value, logging.Logger) else type(value).__module__
-    )
+    module = "random" if generator else "logging" if isinstance(value, logging.Logger) else type(value).__module__
     return _act(state, call_method, (receiver, name, *args), kwargs, module, generator)
 
 
-def _act(
-    state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any], module: str, generator: Any
-) -> Any:
+def _act(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any], module: str, generator: Any) -> Any:
     name = args[1] if function is call_method else function.__name__
     if _within(module, _REPORTS) and name not in ("isEnabledFor", "getEffectiveLevel"):
         if function is call_method:
@@ -147,11 +135,7 @@ def _act(
     earlier = state.failures.fresh_values
     # Before the run is the right time if nothing that the graph does should have come first.
     is_first = (
-        "in graph" not in earlier
-        if is_random
-        else "clock" not in earlier
-        if is_clock
-        else not state.failures.effects
+        "in graph" not in earlier if is_random else "clock" not in earlier if is_clock else not state.failures.effects
     )
     if is_first and not state.journal.is_conditional and not any(map(is_dynamic, leaves([args, kwargs]))):
         if state.is_portable:

@@ -63,9 +63,7 @@ def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | Non
                 state,
                 test,
                 then,
-                (lambda: if_(state.run(rest[0][0]), rest[0][1], *rest[1:], orelse=orelse))
-                if rest
-                else orelse,
+                (lambda: if_(state.run(rest[0][0]), rest[0][1], *rest[1:], orelse=orelse)) if rest else orelse,
             )
             return
         if test:

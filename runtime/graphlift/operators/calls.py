@@ -76,9 +76,7 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-def _call_row(
-    state: State, row: Row, lead: Any, function: Any, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def _call_row(state: State, row: Row, lead: Any, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     def call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         result = row.apply(state, *lead, *args, **kwargs)
         return _call_library(state, function, args, kwargs) if result is NotImplemented else result
@@ -86,9 +84,7 @@ def _call_row(
     return _split_choices(state, row.whole_from, call, args, kwargs)
 
 
-def _split_choices(
-    state: State, until: int | None, call: Any, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def _split_choices(state: State, until: int | None, call: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """`call(args, kwargs)` for each option of the arguments before position `until`."""
     values = [*args, *kwargs.values()]
     index = next((index for index, value in enumerate(values[:until]) if isinstance(value, Choice)), None)
@@ -102,9 +98,7 @@ def _split_choices(
     return distribute(state, values[index], with_option)
 
 
-def _call_converted(
-    state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def _call_converted(state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if not is_converted(function.__code__):
         state.outside.hold(function, function.__name__)
     if getattr(function, "autograph_info__", MISSING) is not MISSING:
@@ -133,9 +127,7 @@ def _construct(state: State, kind: type, args: Sequence[Any], kwargs: dict[str, 
         made = create(kind) if kind.__init__ is not object.__init__ else kind(*args, **kwargs)  # type: ignore[misc]
     else:
         made = (
-            invoke(state, create, (kind, *args), kwargs)
-            if is_user_function(create)
-            else create(kind, *args, **kwargs)
+            invoke(state, create, (kind, *args), kwargs) if is_user_function(create) else create(kind, *args, **kwargs)
         )
     if isinstance(made, kind):
         state.outside.library.use(made)

@@ -27,9 +27,7 @@ class _Clause(Holder):
         if not self.unpack:
             return (item,)
         values = access.unpack(item, self.unpack)
-        return (
-            values if type(values) is tuple and len(values) == self.unpack else _exactly(values, self.unpack)
-        )
+        return values if type(values) is tuple and len(values) == self.unpack else _exactly(values, self.unpack)
 
     def _call(self, block: Callable[..., Any], targets: Any) -> Any:
         state = tracing()

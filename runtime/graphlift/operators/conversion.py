@@ -43,14 +43,10 @@ def converted_code_if_any(function: FunctionType) -> CodeType | None:
     return None if isinstance(code, str) else code
 
 
-def with_code(
-    function: FunctionType, code: CodeType, namespace: dict[str, Any] | None = None
-) -> FunctionType:
+def with_code(function: FunctionType, code: CodeType, namespace: dict[str, Any] | None = None) -> FunctionType:
     """A function that shares everything with `function` but its code."""
     cells: dict[str, CellType] = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
     closure = tuple(cells[name] for name in code.co_freevars)
-    twin = FunctionType(
-        code, namespace or function.__globals__, function.__name__, function.__defaults__, closure
-    )
+    twin = FunctionType(code, namespace or function.__globals__, function.__name__, function.__defaults__, closure)
     twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
     return twin

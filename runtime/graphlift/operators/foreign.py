@@ -55,9 +55,7 @@ def run_in_callback(state: State, body: types.FunctionType) -> Any:
     state.journal.apply(writes)
     if any(op.type.startswith(("Random", "Truncated", "Multinomial")) for op in graph.get_operations()):
         # These keep the seed that they were traced with.
-        state.outside.admit(
-            Source(f"{state.outside.program.constant(seed)}()", "the global seed", Mode.FIXED), seed()
-        )
+        state.outside.admit(Source(f"{state.outside.program.constant(seed)}()", "the global seed", Mode.FIXED), seed())
     return result
 
 

@@ -72,9 +72,7 @@ class Call(Producer):
     """A call of one of the user's generator functions."""
 
     def __init__(self, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-        super().__init__(
-            lambda consumer: _push_apart(current(), self, consumer), lambda: function(*args, **kwargs)
-        )
+        super().__init__(lambda consumer: _push_apart(current(), self, consumer), lambda: function(*args, **kwargs))
         self.function, self.args, self.kwargs = function, args, kwargs
 
     def advance(self, state: State) -> Truth:
@@ -85,9 +83,7 @@ class Call(Producer):
         return super().advance(state)
 
 
-def generator_call(
-    state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def generator_call(state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     try:
         converted_code(function, push=True)
     except SourceUnavailable:
@@ -115,11 +111,7 @@ def apart(state: State, produce: Callable[[Consumer], Any], consumer: Consumer) 
         return exit if exit.kind is None else replace(exit, kind=(token, exit.kind))
 
     def unmask(exit: Exit) -> Exit:
-        return (
-            replace(exit, kind=exit.kind[1])
-            if isinstance(exit.kind, tuple) and exit.kind[0] is token
-            else exit
-        )
+        return replace(exit, kind=exit.kind[1]) if isinstance(exit.kind, tuple) and exit.kind[0] is token else exit
 
     def consume(item: Any) -> None:
         resume(state, run_scope(state, consumer, item, relabel=disguise))

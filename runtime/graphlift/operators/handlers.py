@@ -76,11 +76,7 @@ def on_each_exit(state: State, ending: Ending, handle: Callable[[Exit], Any]) ->
             return distribute(state, first.value, lambda error: handle(Exit(first.kind, error)))
         return handle(Exit(first.kind, first.value))
 
-    return (
-        branch(state, first.when, take_first, lambda: on_each_exit(state, rest, handle))
-        if rest
-        else take_first()
-    )
+    return branch(state, first.when, take_first, lambda: on_each_exit(state, rest, handle)) if rest else take_first()
 
 
 def _while_handling(state: State, error: BaseException, block: Callable[..., Any], *args: Any) -> Any:
@@ -95,9 +91,7 @@ def _try(state: State, body: Block, handlers: Handlers | None, orelse: Block | N
     if handlers is None:
         return state.run(body)  # type: ignore[no-any-return]
     ending, protection = _protected(state, body)
-    protection.intercepts = protection.is_exposed and any(
-        _catches(state, handlers, kind) for kind in _KERNEL_ERRORS
-    )
+    protection.intercepts = protection.is_exposed and any(_catches(state, handlers, kind) for kind in _KERNEL_ERRORS)
 
     def handle(exit: Exit) -> None:
         if exit.is_error:
@@ -139,9 +133,7 @@ def with_(manager: Any, body: Callable[[Any], Any]) -> None:
         _python_with(manager, body)
     elif isinstance(manager, Choice):
         distribute(state, manager, lambda option: with_(option, body))
-    elif isinstance(manager, contextlib.ContextDecorator) and is_user_function(
-        getattr(manager, "func", None)
-    ):
+    elif isinstance(manager, contextlib.ContextDecorator) and is_user_function(getattr(manager, "func", None)):
         _generator_with(state, state.apply(manager.func, *manager.args, **manager.kwds), body)  # type: ignore[attr-defined]
     elif isinstance(manager, _UNSTAGEABLE):
         raise refusal(
@@ -202,9 +194,7 @@ def _staged_with(state: State, manager: Any, body: Callable[[Any], Any]) -> None
     leave = state.apply(getattr, manager, "__exit__")
     ending, protection = _protected(state, body, state.apply(state.apply(getattr, manager, "__enter__")))
     if isinstance(manager, contextlib.suppress):
-        protection.intercepts = any(
-            manager.__exit__(kind, kind(None, None, ""), None) for kind in _KERNEL_ERRORS
-        )
+        protection.intercepts = any(manager.__exit__(kind, kind(None, None, ""), None) for kind in _KERNEL_ERRORS)
         leave = lambda *details: manager.__exit__(*details)  # noqa: E731
 
     def handle(exit: Exit) -> None:
@@ -233,6 +223,4 @@ def _generator_with(state: State, generator: Call, body: Callable[[Any], Any]) -
 
     with state.local(None, "the pending jump") as pending:
         push(state, generator, at_yield)
-    distribute(state, pending.get(), jump_now) if isinstance(pending.get(), Choice) else jump_now(
-        pending.get()
-    )
+    distribute(state, pending.get(), jump_now) if isinstance(pending.get(), Choice) else jump_now(pending.get())

@@ -56,9 +56,7 @@ def call_on_host(
     detach = _Detacher(state)
     later = detach((tuple(args), kwargs))
     if detach.is_dynamic:
-        return Deferred(
-            function, *later, kind or (str if isinstance(getattr(function, "__self__", 0), str) else None)
-        )
+        return Deferred(function, *later, kind or (str if isinstance(getattr(function, "__self__", 0), str) else None))
     if detach.is_hosted:
         return state.outside.hosts.compute(function, *later)
     return function(*args, **kwargs)

@@ -17,9 +17,7 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
 from graphlift.staging.values import Host, Rows, Staged, is_tensor
 
-_ARRANGING_BUILTINS = frozenset(
-    "dict slice super callable id issubclass vars property object __new__".split()
-)
+_ARRANGING_BUILTINS = frozenset("dict slice super callable id issubclass vars property object __new__".split())
 _CONTAINERS = list, dict, tuple, set, frozenset, BaseException
 
 
@@ -47,8 +45,7 @@ def takes_tensors(function: Any) -> bool:
 
 def _is_wrapped_by_graph_library(function: Any) -> bool:
     return (
-        isinstance(function, types.FunctionType)
-        and library_of(function.__globals__.get("__name__")) in GRAPH_LIBRARIES
+        isinstance(function, types.FunctionType) and library_of(function.__globals__.get("__name__")) in GRAPH_LIBRARIES
     )
 
 
@@ -59,9 +56,7 @@ def _arranges(function: Any) -> bool:
         or isinstance(receiver_of(function), _CONTAINERS)
     ):
         return True
-    module = (
-        function.__globals__["__name__"] if isinstance(function, types.FunctionType) else module_of(function)
-    )
+    module = function.__globals__["__name__"] if isinstance(function, types.FunctionType) else module_of(function)
     is_builtin = module == "builtins" and getattr(function, "__name__", "") in _ARRANGING_BUILTINS
     return is_builtin or module.partition(".")[0] in actions.ARRANGING
 
@@ -85,11 +80,7 @@ def _spread(state: State, value: Any, function: Any) -> Any:
     """The iterators of the standard library would yield a `Rows` as one item, and cannot walk a tensor."""
     is_iterated = module_of(function) == "itertools" or has_rows(value)
     is_staged = has_rows(value) or (is_tensor(value) and value.shape.rank)
-    return (
-        state.apply(tuple_now, value)
-        if is_iterated and is_staged and function is not itertools.repeat
-        else value
-    )
+    return state.apply(tuple_now, value) if is_iterated and is_staged and function is not itertools.repeat else value
 
 
 def tuple_now(iterable: Any) -> tuple[Any, ...]:
@@ -102,9 +93,7 @@ def _for_graph(state: State, value: Any) -> Any:
         return value.concrete()
     if not isinstance(value, Host) and state.outside.hosts.is_hosted(value) and hasattr(value, "__array__"):
         return Host(state.outside.hosts.express(value), state.outside.source_of(value).name, value)
-    if has_rows(value) and all(
-        not isinstance(part, Rows) or type(rows.length(part)) is int for part in value
-    ):
+    if has_rows(value) and all(not isinstance(part, Rows) or type(rows.length(part)) is int for part in value):
         return packed(type(value)(state.apply(tuple_now, value)))
     state.opaques.check(value)
     return packed(value)
@@ -121,9 +110,7 @@ def _call_graph_library(state: State, function: Any, args: Sequence[Any], kwargs
         with entered(None):
             return function(*args, **kwargs)
     if isinstance(function, type) and library_of(function.__module__) != "tensorflow":
-        args, kwargs = map_leaves(
-            lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, [args, kwargs]
-        )
+        args, kwargs = map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, [args, kwargs])
     try:
         return function(*args, **kwargs)
     except (TypeError, AttributeError, ValueError) as error:

@@ -31,9 +31,7 @@ def _short_circuit(value: Any, rest: tuple[Thunk, ...], goes_on: bool, as_truth:
     return value if not as_truth else bool(value) if state is None else truth(state, value)
 
 
-def _staged(
-    state: State, test: Number, value: Any, rest: tuple[Thunk, ...], goes_on: bool, as_truth: bool
-) -> Any:
+def _staged(state: State, test: Number, value: Any, rest: tuple[Thunk, ...], goes_on: bool, as_truth: bool) -> Any:
     def proceed() -> Any:
         return _short_circuit(state.run(rest[0]), rest[1:], goes_on, as_truth)
 

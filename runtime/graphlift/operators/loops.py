@@ -109,15 +109,10 @@ class _Loop:
         else:
             orelse = self.orelse
             # A `break` in the `else` belongs to an outer loop.
-            held = [
-                Exit(Exhausted, None, exit.writes, exit.when) if exit.kind is Break else exit
-                for exit in ending
-            ]
+            held = [Exit(Exhausted, None, exit.writes, exit.when) if exit.kind is Break else exit for exit in ending]
             resume(
                 state,
-                run_scope(
-                    state, lambda: (resume(state, held), state.run(orelse))[0], relabel=landing(Exhausted)
-                ),
+                run_scope(state, lambda: (resume(state, held), state.run(orelse))[0], relabel=landing(Exhausted)),
             )
 
     def _iteration(self, item: Any) -> None:
@@ -208,14 +203,10 @@ class _Loop:
             return True if move else stream.advance(state)
 
         written = names_used(self.block.__code__, written=True, nested=True).places(self.block)
-        loop = GraphLoop(
-            state, step, self._site, [place for place in written if isinstance(place, Cell)], first, count
-        )
+        loop = GraphLoop(state, step, self._site, [place for place in written if isinstance(place, Cell)], first, count)
         loop.tells_break, loop.needs_tensors = self.orelse is not None, needs_tensors
         loop.roots = () if move else (stream,)
-        loop.fixed = (
-            [Contents(walked) for walked in stream.lists if not isinstance(walked, tuple)] if move else []
-        )
+        loop.fixed = [Contents(walked) for walked in stream.lists if not isinstance(walked, tuple)] if move else []
         try:
             return loop.run()
         except Unsuitable:

@@ -37,9 +37,7 @@ def inherited(value: Any, name: str) -> Any:
     """The method that `value` has from a library class, past any override of the user's."""
     if not is_user_class(type(value)):
         return getattr(value, name)
-    return next(
-        vars(b)[name] for b in type(value).__mro__ if name in vars(b) and not is_user_class(b)
-    ).__get__(value)
+    return next(vars(b)[name] for b in type(value).__mro__ if name in vars(b) and not is_user_class(b)).__get__(value)
 
 
 def truth(state: State, value: Any, stage_hosts: bool = False) -> Truth:
@@ -71,9 +69,7 @@ def negated(test: Truth) -> Truth:
     return Number(~test.tensor) if isinstance(test, Number) else not test
 
 
-def when(
-    state: State, test: Truth, then: Callable[[], Any] | None, orelse: Callable[[], Any] | None = None
-) -> Any:
+def when(state: State, test: Truth, then: Callable[[], Any] | None, orelse: Callable[[], Any] | None = None) -> Any:
     """`then() if test else orelse()`, in Python if the test is."""
     if isinstance(test, Number):
         return branch(state, test.tensor, then, orelse)

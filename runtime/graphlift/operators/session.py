@@ -28,6 +28,4 @@ def new_state(
     outside = Outside(graph, journal, speculation, history or History(), [] if draws is None else draws)
     outside.library.convert = converted_code_if_any
     hoisting = hoisting or Hoisting(is_allowed=True, will_run=False)
-    return State(
-        graph, definition, journal, outside, speculation, hoisting, apply, is_portable, graphs=[graph]
-    )
+    return State(graph, definition, journal, outside, speculation, hoisting, apply, is_portable, graphs=[graph])

@@ -16,9 +16,7 @@ from graphlift.staging.context import Line, user_line
 from graphlift.staging.places import Contents
 from graphlift.staging.state import State
 
-_STORES = frozenset(
-    "STORE_ATTR STORE_SUBSCR STORE_SLICE DELETE_ATTR DELETE_SUBSCR STORE_GLOBAL DELETE_GLOBAL".split()
-)
+_STORES = frozenset("STORE_ATTR STORE_SUBSCR STORE_SLICE DELETE_ATTR DELETE_SUBSCR STORE_GLOBAL DELETE_GLOBAL".split())
 _MODULES_WITH_EFFECTS = frozenset("random time logging numpy.random datetime os sys".split())
 
 
@@ -40,9 +38,7 @@ def call_sourceless(
     def refusal(problem: str) -> SourceError:
         line = Line(code.co_filename, code.co_firstlineno)
         message = f"`{function.__name__}` {problem}, so it has to be converted, but {reason}"
-        return SourceError(
-            user_line().explain(f"{message} ({line})", "Define it in a file or a notebook cell.")
-        )
+        return SourceError(user_line().explain(f"{message} ({line})", "Define it in a file or a notebook cell."))
 
     places = names_used(code, written=False, nested=True).places(function)
     reached: set[int] = set()
@@ -59,9 +55,7 @@ def call_sourceless(
     for value in changeable:
         if isinstance(value, list):
             state.will_write(Contents(value))
-    callees = {
-        p.key: p.get() for p in places if p.owner is function.__globals__ and is_user_function(p.get())
-    }
+    callees = {p.key: p.get() for p in places if p.owner is function.__globals__ and is_user_function(p.get())}
     converting = {name: functools.partial(state.apply, f) for name, f in ({"print": print} | callees).items()}
     try:
         return with_code(function, code, function.__globals__ | converting)(*args, **kwargs)
@@ -73,6 +67,5 @@ def _has_effects(value: Any, code: types.CodeType) -> bool:
     if not isinstance(value, types.ModuleType):
         return False
     return any(
-        name in _MODULES_WITH_EFFECTS
-        for name in (value.__name__, *(f"{value.__name__}.{n}" for n in code.co_names))
+        name in _MODULES_WITH_EFFECTS for name in (value.__name__, *(f"{value.__name__}.{n}" for n in code.co_names))
     )

@@ -61,9 +61,7 @@ class Stream(Holder, ABC):
 class Cursor(Stream):
     """Walks anything that has a length and can be indexed."""
 
-    def __init__(
-        self, length: Callable[[], Any], get: Callable[[Any], Any], is_staged: bool, can_roll: bool
-    ) -> None:
+    def __init__(self, length: Callable[[], Any], get: Callable[[Any], Any], is_staged: bool, can_roll: bool) -> None:
         self.length, self.get, self.is_staged, self.can_roll = length, get, is_staged, can_roll or is_staged
         self.position: Any = 0
 
@@ -94,19 +92,11 @@ class Cursor(Stream):
 
 def small(index: Any) -> Any:
     """An index or a length, which is known to fit in 32 bits."""
-    return (
-        Number(numbers.exact(current(), index, tf.int32), SMALL)
-        if isinstance(index, Number | Host)
-        else index
-    )
+    return Number(numbers.exact(current(), index, tf.int32), SMALL) if isinstance(index, Number | Host) else index
 
 
 def at_least_zero(count: Any) -> Any:
-    return (
-        Number(tf.maximum(small(count).tensor, 0), SMALL)
-        if isinstance(count, Number | Host)
-        else max(count, 0)
-    )
+    return Number(tf.maximum(small(count).tensor, 0), SMALL) if isinstance(count, Number | Host) else max(count, 0)
 
 
 def smaller(a: Any, b: Any) -> Any:
@@ -134,11 +124,7 @@ class Zipped(Stream):
     def remaining(self, state: State) -> Any:
         counts = [stream.remaining(state) for stream in self.streams if not isinstance(stream, Counter)]
         is_aliased = len(set(map(id, self.streams))) < len(self.streams)
-        return (
-            None
-            if is_aliased or not counts or any(n is None for n in counts)
-            else functools.reduce(smaller, counts)
-        )
+        return None if is_aliased or not counts or any(n is None for n in counts) else functools.reduce(smaller, counts)
 
     def mark(self) -> Callable[[State, Any], Any]:
         moves = [stream.mark() for stream in self.streams]
@@ -149,9 +135,7 @@ class Zipped(Stream):
         push = last.pusher(state) if all(isinstance(stream, Counter) for stream in counters) else None
 
         def numbered(consumer: Consumer, item: Any) -> None:
-            consumer(
-                self.combine(*(counter.item(state) for counter in counters if counter.advance(state)), item)
-            )
+            consumer(self.combine(*(counter.item(state) for counter in counters if counter.advance(state)), item))
 
         return push and (lambda consumer: push(lambda item: numbered(consumer, item)))
 
@@ -161,9 +145,7 @@ class Counter(Cursor):
 
     def __init__(self, start: Any = 0, step: Any = 1) -> None:
         is_plain = type(start) is int is type(step) and (start, step) == (0, 1)
-        super().__init__(
-            lambda: None, (lambda i: i) if is_plain else (lambda i: start + i * step), False, True
-        )
+        super().__init__(lambda: None, (lambda i: i) if is_plain else (lambda i: start + i * step), False, True)
 
     def advance(self, state: State) -> Truth:
         state.journal.write(Attribute(self, "position"), self.position + 1)
@@ -284,9 +266,7 @@ class Range(Holder):
             span = -((self.start - self.stop) // self.step)
         state = current()
         # No loop lives to see the end of a longer range.
-        return Number(
-            tf.cast(tf.clip_by_value(numbers.exact(state, span, tf.int64), 0, SMALL), tf.int32), SMALL
-        )
+        return Number(tf.cast(tf.clip_by_value(numbers.exact(state, span, tf.int64), 0, SMALL), tf.int32), SMALL)
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(self.start, self.stop, self.step))
@@ -324,10 +304,7 @@ _SOURCES: list[tuple[Any, Callable[[State, Any], Stream]]] = [
     (range | Range, _from_range),
     (tf.Tensor | tf.Variable | tf.RaggedTensor, _from_tensor),
     (
-        tf.data.Dataset
-        | tf.data.Iterator
-        | tf.distribute.DistributedDataset
-        | tf.distribute.DistributedIterator,
+        tf.data.Dataset | tf.data.Iterator | tf.distribute.DistributedDataset | tf.distribute.DistributedIterator,
         _from_dataset,
     ),
     (list | tuple | deque, _from_sequence),
@@ -349,9 +326,7 @@ def stream_of(state: State, value: Any) -> Stream:
     if isinstance(value, Number):
         raise TypeError(f"'{value.kind.__name__}' object is not iterable")
     if state.outside.hosts.is_hosted(value):
-        return from_iterator(
-            value if isinstance(value, Iterator) else state.outside.hosts.draw(iter, (value,), {})
-        )
+        return from_iterator(value if isinstance(value, Iterator) else state.outside.hosts.draw(iter, (value,), {}))
     state.opaques.check(value)
     items = state.apply(entries, value)
     return items if isinstance(items, Stream) else from_iterator(iter(items))

@@ -29,9 +29,7 @@ def overload(*functions: Any, whole_from: int | None = None, told_which: bool = 
 
     def register(row: F) -> F:
         for function in functions:
-            FUNCTIONS[id(function)] = Row(
-                functools.partial(_told, row, function) if told_which else row, whole_from
-            )
+            FUNCTIONS[id(function)] = Row(functools.partial(_told, row, function) if told_which else row, whole_from)
         return row
 
     return register

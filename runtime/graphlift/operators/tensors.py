@@ -55,9 +55,7 @@ def _form_dtype(form: Form) -> tf.DType | None:
 
 
 def _python_dtype(value: Any) -> tf.DType | None:
-    found = [
-        option for leaf in leaves(value) for option in (leaf.options if isinstance(leaf, Choice) else [leaf])
-    ]
+    found = [option for leaf in leaves(value) for option in (leaf.options if isinstance(leaf, Choice) else [leaf])]
     kinds = set(map(numbers.kind_of, found))
     return tf.float32 if float in kinds else tf.int32 if int in kinds else None
 
@@ -95,17 +93,13 @@ def _choice(state: State, choice: Choice, dtype: tf.DType | None) -> tf.Tensor:
     """This runs while TensorFlow is making an operation, where no branch can be opened, so it selects."""
     pairs = [(flag, option) for flag, option in zip(choice.flags, choice.options) if option is not None]
     tensors = [to_tensor(packed(option), dtype) for _, option in pairs if option is not MISSING]
-    shape = functools.reduce(
-        tf.TensorShape.most_specific_compatible_shape, [tensor.shape for tensor in tensors]
-    )
+    shape = functools.reduce(tf.TensorShape.most_specific_compatible_shape, [tensor.shape for tensor in tensors])
     if len(tensors) < len(pairs) or len({tensor.shape.rank for tensor in tensors}) > 1:
         raise TypeError(f"{choice!r} has no one rank")
     for flag, option in zip(choice.flags, choice.options):
         if option is None:
             problem = f"{name_of(choice)} is None here, and is used as a tensor"
-            error = (
-                refusal(problem, "Test it with `is None` first.") if state.protection else ValueError(problem)
-            )
+            error = refusal(problem, "Test it with `is None` first.") if state.protection else ValueError(problem)
             state.failures.check(state, ~flag, error)
     result = tensors[-1]
     for (flag, _), tensor in zip(pairs[:-1], tensors):
@@ -181,9 +175,7 @@ def _deferred(state: State, value: Deferred, dtype: tf.DType | None) -> tf.Tenso
 def stack(state: State, items: Rows, dtype: tf.DType | None) -> tf.Tensor:
     """`tf.stack` of a list whose length the graph decides."""
     columns = (rows.stacked(items, column, slot) for column, slot in zip(items.columns, items.item.slots()))
-    return _stacked(
-        items.item, columns, INDEX.tensor(leaf_of(rows.length(items))), dtype or _form_dtype(items.item)
-    )
+    return _stacked(items.item, columns, INDEX.tensor(leaf_of(rows.length(items))), dtype or _form_dtype(items.item))
 
 
 def _stacked(form: Form, columns: Iterator[tf.Tensor], count: tf.Tensor, dtype: tf.DType | None) -> tf.Tensor:
@@ -198,14 +190,10 @@ def _stacked(form: Form, columns: Iterator[tf.Tensor], count: tf.Tensor, dtype: 
         return tf.stack([_stacked(child, columns, count, dtype) for child in form.children], axis=1)
     if isinstance(form, OneOf):
         dtype = dtype or tf.float32
-        pairs: Sequence[Any] = [
-            (next(columns), _stacked(option, columns, count, dtype)) for option in form.options
-        ]
+        pairs: Sequence[Any] = [(next(columns), _stacked(option, columns, count, dtype)) for option in form.options]
         if len({tensor.shape.rank for _, tensor in pairs}) == 1:
             spread = (slice(None), *[None] * (pairs[0][1].shape.rank - 1))
-            return functools.reduce(
-                lambda rest, pair: tf.where(pair[0][spread], pair[1], rest), pairs[1:], pairs[0][1]
-            )
+            return functools.reduce(lambda rest, pair: tf.where(pair[0][spread], pair[1], rest), pairs[1:], pairs[0][1])
     raise refusal(
         "the items of this list are not all tensors or numbers of one rank, so it cannot become a tensor",
         "Start the loop's state as a tensor of its final shape, or collect each part in its own list.",

@@ -53,9 +53,7 @@ def _scan(code: CodeType) -> tuple[Names, Names]:
 def names_used(code: CodeType, written: bool, nested: bool = False) -> Names:
     """The names that `code` reads or writes, with those of the code nested in it if asked."""
     own = _scan(code)[written]
-    inner = (
-        [names_used(c, written, True) for c in code.co_consts if isinstance(c, CodeType)] if nested else []
-    )
+    inner = [names_used(c, written, True) for c in code.co_consts if isinstance(c, CodeType)] if nested else []
     if not inner:
         return own
     return Names(

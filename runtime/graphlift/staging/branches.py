@@ -187,9 +187,7 @@ def trace_side(state: State, block: Callable[[], Any] | None, relabel: Relabel =
     return arm.close(ending)
 
 
-def branch(
-    state: State, test: tf.Tensor, then: Callable[[], Any] | None, orelse: Callable[[], Any] | None
-) -> Any:
+def branch(state: State, test: tf.Tensor, then: Callable[[], Any] | None, orelse: Callable[[], Any] | None) -> Any:
     """`then() if test else orelse()`, for a scalar boolean tensor."""
     first = trace_side(state, then)
     if not first.ending:
@@ -214,9 +212,7 @@ def require(state: State, holds: Any, error: Exception) -> None:
 def distribute(state: State, choice: Choice, function: Callable[[Any], Any]) -> Any:
     """`function(choice)`, as a branch for each option."""
     # An empty option mostly raises, and when it goes first the others run outside any branch.
-    pairs = sorted(
-        zip(choice.flags, choice.options), key=lambda pair: pair[1] is not None and pair[1] is not MISSING
-    )
+    pairs = sorted(zip(choice.flags, choice.options), key=lambda pair: pair[1] is not None and pair[1] is not MISSING)
 
     def apply(option: Any) -> Any:
         try:

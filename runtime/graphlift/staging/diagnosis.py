@@ -26,9 +26,7 @@ def _is_raise_statement(error: BaseException) -> bool:
     while last and last.tb_next:
         last = last.tb_next
     code = last and last.tb_frame.f_code
-    return bool(
-        last and code and is_converted(code) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    )
+    return bool(last and code and is_converted(code) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS")
 
 
 def _refusal(error: BaseException, kind: type[GraphliftError], problem: str, fix: str) -> GraphliftError:
@@ -52,9 +50,7 @@ def vet(state: State, error: BaseException) -> BaseException:
 def _from_library(state: State, error: BaseException) -> BaseException:
     text = "".join(traceback.format_exception_only(error)).strip()
     if isinstance(error, RecursionError):
-        raise _refusal(
-            error, LimitError, "the recursion here is too deep to trace", "Write it as a loop."
-        ) from None
+        raise _refusal(error, LimitError, "the recursion here is too deep to trace", "Write it as a loop.") from None
     if isinstance(error, InaccessibleTensorError) or _FOREIGN_TENSOR.search(text):
         problem = "this line uses a tensor from another graph, or from a branch or loop that has ended"
         fix = "Pass the tensor as an argument or a result, not inside a closure or a library's object."

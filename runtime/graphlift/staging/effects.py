@@ -64,9 +64,7 @@ def _require_python(state: "State", what: str) -> None:
         )
 
 
-def perform(
-    state: "State", function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
-) -> Deferred:
+def perform(state: "State", function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Deferred:
     """Call `function` whenever the graph gets here. The result stands for what it returns."""
     _require_python(state, "this call")
     site = state.failures.effects = state.failures.effects + 1

@@ -98,9 +98,7 @@ class Failures:
         if is_fixed(state, error):
             self.check(state, False, error)
         elif state.is_portable:
-            tf.raw_ops.Assert(
-                condition=False, data=[f"{type(error).__name__} ({user_line()})", *printable(error.args)]
-            )
+            tf.raw_ops.Assert(condition=False, data=[f"{type(error).__name__} ({user_line()})", *printable(error.args)])
         else:
             self.checkpoint(state)
             call_back(state, Kind.RAISE, _raise, error)
@@ -116,9 +114,7 @@ def _raise(call: Call, error: Callable[[], BaseException]) -> None:
 
 def is_fixed(state: "State", error: BaseException) -> bool:
     held = leaves([error.args, vars(error)])
-    return (
-        all(isinstance(leaf, str | int | float | None) for leaf in held) and not state.snapshot(error).slots()
-    )
+    return all(isinstance(leaf, str | int | float | None) for leaf in held) and not state.snapshot(error).slots()
 
 
 def printable(value: Any) -> list[Any]:
@@ -128,7 +124,5 @@ def printable(value: Any) -> list[Any]:
         if isinstance(leaf, Deferred):
             pieces += printable(leaf.args)
         else:
-            pieces.append(
-                tf.convert_to_tensor(leaf) if isinstance(leaf, Staged) or is_dynamic(leaf) else str(leaf)
-            )
+            pieces.append(tf.convert_to_tensor(leaf) if isinstance(leaf, Staged) or is_dynamic(leaf) else str(leaf))
     return pieces

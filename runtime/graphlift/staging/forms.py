@@ -144,9 +144,7 @@ class Dense(Form):
             return Dense(self.dtype, None)
         if len(self.dimensions) != len(other.dimensions):
             return None
-        return Dense(
-            self.dtype, tuple(a if a == b else None for a, b in zip(self.dimensions, other.dimensions))
-        )
+        return Dense(self.dtype, tuple(a if a == b else None for a, b in zip(self.dimensions, other.dimensions)))
 
 
 @dataclass(frozen=True)
@@ -157,11 +155,7 @@ class Composite(Form):
     components: Sequence[tf.Tensor] = payload(())
 
     def slots(self) -> list[Slot]:
-        return [
-            Slot(part.dtype, part.shape)
-            for part in tf.nest.flatten(self.spec, expand_composites=True)
-            if part
-        ]
+        return [Slot(part.dtype, part.shape) for part in tf.nest.flatten(self.spec, expand_composites=True) if part]
 
     def fill(self, snapshot: Any) -> list[Leaf]:
         return list(snapshot.components)
@@ -242,11 +236,7 @@ class Node(Structure):
         return [slot for child in self.children for slot in child.slots()]
 
     def fill(self, snapshot: Any) -> list[Leaf]:
-        return [
-            leaf
-            for form, child in zip(self.children, _opened(snapshot).children)
-            for leaf in form.fill(child)
-        ]
+        return [leaf for form, child in zip(self.children, _opened(snapshot).children) for leaf in form.fill(child)]
 
     def build(self, leaves: Iterator[Leaf], built: Built) -> Any:
         return self.made([child.build(leaves, built) for child in self.children], built)

@@ -26,11 +26,7 @@ def _ancestors(tensors: Iterable[tf.Tensor], stop: Any = None) -> dict[int, tf.T
     pending = list(tensors)
     while pending:
         tensor = pending.pop()
-        if (
-            id(tensor) not in found
-            and tensor is not stop
-            and (tensor.dtype.is_floating or tensor.dtype == tf.variant)
-        ):
+        if id(tensor) not in found and tensor is not stop and (tensor.dtype.is_floating or tensor.dtype == tf.variant):
             found[id(tensor)] = tensor
             if tensor.op.type == "Placeholder":
                 pending += [

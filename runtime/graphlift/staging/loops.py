@@ -132,13 +132,9 @@ class GraphLoop:
 
     def _trace(self, forms: dict[Place, Form], reachable: Reachable) -> _Pass:
         state = self.state
-        initial = [
-            leaf for place, form in forms.items() for leaf in form.fill(self._initial(place, reachable))
-        ]
+        initial = [leaf for place, form in forms.items() for leaf in form.fill(self._initial(place, reachable))]
         carried = [slot for form in forms.values() for slot in form.slots()]
-        initial = [
-            slot.tensor(leaf) if slot.dtype == tf.variant else leaf for slot, leaf in zip(carried, initial)
-        ]
+        initial = [slot.tensor(leaf) if slot.dtype == tf.variant else leaf for slot, leaf in zip(carried, initial)]
         arm = Arm(state, BodyGraph, "body")
         try:
             parameters = [slot.placeholder() for slot in (INDEX, INDEX, FLAG, *carried)]
@@ -188,9 +184,7 @@ class GraphLoop:
         self.state.failures.forget()
         trips = leaf_of(self.count) if is_counted else None
         known = iter(map(lambda row: _known(trips, *row), zip(parameters, leaves, traced.initial, final[3:])))
-        always_runs = self.first is True and (
-            self.count is None or (type(self.count) is int and self.count > 0)
-        )
+        always_runs = self.first is True and (self.count is None or (type(self.count) is int and self.count > 0))
         built: Built = {}
         writes = {
             place: (form.narrowed(results[place]) if always_runs else form).build(known, built)
@@ -220,9 +214,7 @@ class GraphLoop:
 
 
 def _has_tensors(traced: _Pass, results: dict[Place, Form]) -> bool:
-    return bool(traced.side.graph.external_captures) or any(
-        isinstance(form, Dense) for form in results.values()
-    )
+    return bool(traced.side.graph.external_captures) or any(isinstance(form, Dense) for form in results.values())
 
 
 def _key(place: Place) -> Hashable:
@@ -241,9 +233,7 @@ def _known(trips: Leaf, parameter: tf.Tensor, result: Leaf, initial: Leaf, final
     if result is parameter:
         return final if initial is None else initial
     stride = 0
-    while (
-        isinstance(result, private.SymbolicTensor) and result.op.type == "AddV2" and result.dtype.is_integer
-    ):
+    while isinstance(result, private.SymbolicTensor) and result.op.type == "AddV2" and result.dtype.is_integer:
         result, step = result.op.inputs
         if step.op.type != "Const" or step.shape.rank:
             return final

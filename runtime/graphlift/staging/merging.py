@@ -84,11 +84,7 @@ def _merge_kind(state: State, kind: Any, sides: Sequence[Side], reachable: Reach
     leaves = []
     for side, exit, taken in zip(sides, exits, snapshots):
         with side.as_default():
-            filled = (
-                (form.fill(snapshot) for form, snapshot in zip(forms, taken))
-                if exit
-                else map(Form.blank, forms)
-            )
+            filled = (form.fill(snapshot) for form, snapshot in zip(forms, taken)) if exit else map(Form.blank, forms)
             leaves.append([exit.when if exit else False, *(leaf for part in filled for leaf in part)])
     return _Merged(kind, places, forms, leaves)
 

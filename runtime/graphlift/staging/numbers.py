@@ -51,9 +51,7 @@ def fits(kind: type | None, dtype: tf.DType) -> bool:
     """Whether eager TensorFlow converts a Python number of this kind to `dtype`."""
     if kind is bool:
         return bool(dtype.is_bool or dtype.is_integer)
-    return kind is not None and bool(
-        dtype.is_floating or dtype.is_complex or (kind is int and dtype.is_integer)
-    )
+    return kind is not None and bool(dtype.is_floating or dtype.is_complex or (kind is int and dtype.is_integer))
 
 
 def to_tensor(state: State, number: Number, dtype: tf.DType | None) -> tf.Tensor:
@@ -94,11 +92,7 @@ def from_tensor(state: State, value: Any, kind: type) -> Number:
     tensor = value.tensor if isinstance(value, Number) else scalar(state, value, kind)
     dtype = tensor.dtype
     if dtype == tf.string:
-        parsed = (
-            tf.strings.length(tensor) > 0
-            if kind is bool
-            else tf.strings.to_number(tensor, NUMBER_DTYPES[kind])
-        )
+        parsed = tf.strings.length(tensor) > 0 if kind is bool else tf.strings.to_number(tensor, NUMBER_DTYPES[kind])
         return Number(parsed)
     if kind is bool:
         return Number(tensor if dtype.is_bool else tf.not_equal(tensor, tf.zeros([], dtype)))
@@ -202,7 +196,5 @@ def _unusual_power(state: State, base: Any, exponent: Any) -> Any:
         if is_fixed and exponent < 0:
             return compute(state, operator.pow, base, float(exponent))
         problem = "whether this power is an int or a float depends on a tensor"
-        require(
-            state, _leaf(state, exponent >= 0), refusal(problem, "Make the base a float, as in `2.0 ** n`.")
-        )
+        require(state, _leaf(state, exponent >= 0), refusal(problem, "Make the base a float, as in `2.0 ** n`."))
     return None

@@ -16,9 +16,7 @@ def _plus(a: int | Number, b: int | Number, sign: int = 1) -> Any:
     """Positions stay 32 bits wide, which general arithmetic could not prove."""
     if isinstance(b, int):
         return number_of(leaf_of(a) + sign * b, SMALL) if b else a
-    return Number(
-        (tf.add if sign > 0 else tf.subtract)(INDEX.tensor(leaf_of(a)), INDEX.tensor(b.tensor)), SMALL
-    )
+    return Number((tf.add if sign > 0 else tf.subtract)(INDEX.tensor(leaf_of(a)), INDEX.tensor(b.tensor)), SMALL)
 
 
 def _position(rows: Rows, index: int | Number) -> Leaf:
@@ -38,9 +36,7 @@ def item_at(rows: Rows, index: int | Number) -> Any:
     def gradient(op: tf.Operation, upstream: tf.Tensor) -> tuple[Any, ...]:
         # TensorFlow's own asks the list for its length, and so saves the whole list on each iteration.
         size = INDEX.tensor(leaf_of(rows.stop))
-        zeros = tf.raw_ops.TensorListReserve(
-            element_shape=-1, num_elements=size, element_dtype=upstream.dtype
-        )
+        zeros = tf.raw_ops.TensorListReserve(element_shape=-1, num_elements=size, element_dtype=upstream.dtype)
         return tf.raw_ops.TensorListSetItem(input_handle=zeros, index=op.inputs[1], item=upstream), None, None
 
     for leaf in leaves:
@@ -79,9 +75,9 @@ def extended(rows: Rows, item: Form, more: Rows) -> Rows:
 
 def without_last(rows: Rows) -> Rows:
     columns = (
-        tf.raw_ops.TensorListPopBack(
-            input_handle=column, element_shape=slot.shape_tensor(), element_dtype=slot.dtype
-        )[0]
+        tf.raw_ops.TensorListPopBack(input_handle=column, element_shape=slot.shape_tensor(), element_dtype=slot.dtype)[
+            0
+        ]
         for column, slot in zip(rows.columns, rows.item.slots())
     )
     return replace(rows, columns=tuple(columns), stop=_plus(rows.stop, -1))

@@ -35,11 +35,7 @@ class Slot:
 
     def shape_tensor(self) -> Any:
         """The shape as tensor list operations take it."""
-        return (
-            -1
-            if self.shape.rank is None
-            else np.array([-1 if n is None else n for n in self.shape], np.int32)
-        )
+        return -1 if self.shape.rank is None else np.array([-1 if n is None else n for n in self.shape], np.int32)
 
     def _blank(self) -> tf.Tensor:
         if self.dtype == tf.variant:
@@ -102,8 +98,6 @@ def get_item(column: tf.Tensor, item: Slot, index: Leaf) -> tf.Tensor:
 
 
 def stacked(column: tf.Tensor, item: Slot) -> tf.Tensor:
-    value = tf.raw_ops.TensorListStack(
-        input_handle=column, element_shape=item.shape_tensor(), element_dtype=item.dtype
-    )
+    value = tf.raw_ops.TensorListStack(input_handle=column, element_shape=item.shape_tensor(), element_dtype=item.dtype)
     value.set_shape(tf.TensorShape([None]).concatenate(item.shape))
     return value

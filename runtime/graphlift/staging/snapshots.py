@@ -55,9 +55,7 @@ class Camera:
         if isinstance(value, Choice):
             return OneOf(tuple(map(self._snapshot, value.options)), value.flags)
         if isinstance(value, AssignedVariable):
-            originals = (
-                v for v in watched_variables(self._state.graph) if not isinstance(v, AssignedVariable)
-            )
+            originals = (v for v in watched_variables(self._state.graph) if not isinstance(v, AssignedVariable))
             original = next((v for v in originals if v.handle is value.handle), None)
             return self._snapshot(tf.convert_to_tensor(value) if original is None else original)
         if isinstance(value, tf.__internal__.CompositeTensor) and not is_tensor(value):
@@ -98,9 +96,7 @@ class Camera:
         first, *rest = sequence
         if isinstance(first, Rows) and not rest:
             return first
-        forms = [
-            part.item if isinstance(part, Rows) else self._snapshot(part).detached() for part in sequence
-        ]
+        forms = [part.item if isinstance(part, Rows) else self._snapshot(part).detached() for part in sequence]
         item = functools.reduce(join, forms)
         empty = Rows(item, tuple(slots.column_of(slot).tensor(None) for slot in item.slots()), 0, 0)
         rows, rest = (first, rest) if isinstance(first, Rows) else (empty, list(sequence))

@@ -74,9 +74,7 @@ def _record(value: Any) -> Parts:
     items = [base(value)] if base else []
 
     def rebuild(children: Sequence[Any]) -> Any:
-        made = (
-            base or (types.SimpleNamespace if issubclass(kind, types.SimpleNamespace) else object)
-        ).__new__(kind)
+        made = (base or (types.SimpleNamespace if issubclass(kind, types.SimpleNamespace) else object)).__new__(kind)
         _set_attributes(made, names, children)
         if base:
             base.__init__(made, children[-1])
@@ -146,9 +144,7 @@ _RULES: dict[type, Callable[[Any], Parts]] = {
     OrderedDict: _mapping,
     defaultdict: _mapping,
     Counter: _mapping,
-    slice: lambda value: Parts(
-        slice, [value.start, value.stop, value.step], lambda parts: slice(*parts), False
-    ),
+    slice: lambda value: Parts(slice, [value.start, value.stop, value.step], lambda parts: slice(*parts), False),
     Deferred: _deferred,
     tf.TensorArray: _tensor_array,
 }
@@ -173,11 +169,7 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """A copy of nested builtin containers, with `function` applied to what they hold."""
     parts = take_apart(value) if isinstance(value, _NESTS) else None
     if parts is None:
-        return (
-            type(value)(map_leaves(function, x) for x in value)
-            if isinstance(value, Packed)
-            else function(value)
-        )
+        return type(value)(map_leaves(function, x) for x in value) if isinstance(value, Packed) else function(value)
     return parts.rebuild([map_leaves(function, child) for child in parts.children])
 
 

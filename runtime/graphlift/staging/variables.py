@@ -74,11 +74,7 @@ class Hoisting:
         if self.variables:
             made = set(map(id, self.variables))
             for place in places:
-                if any(
-                    id(getattr(leaf, "_value", leaf)) in made
-                    for leaf in leaves(place.get())
-                    if _is_library(leaf)
-                ):
+                if any(id(getattr(leaf, "_value", leaf)) in made for leaf in leaves(place.get()) if _is_library(leaf)):
                     self.commit(state, [place])
 
     def commit(self, state: "State", places: Iterable[Place]) -> None:
@@ -122,9 +118,7 @@ def _evaluate(state: "State", value: Any, known: dict[Any, Any]) -> Any:
             raise _NeedsGraph
         inputs = [_evaluate(state, tensor, known) for tensor in op.inputs]
         try:
-            known[op] = (
-                [tf.get_static_value(value)] if op.type == "Const" else private.run_eagerly(op, inputs)
-            )
+            known[op] = [tf.get_static_value(value)] if op.type == "Const" else private.run_eagerly(op, inputs)
         except (tf.errors.OpError, TypeError, ValueError):
             raise _NeedsGraph from None
     return tf.convert_to_tensor(known[op][value.value_index], value.dtype)

@@ -37,7 +37,6 @@ class Trace:
     watched: Sequence[weakref.ref[Any]]
     statements: dict[tuple[Line, str], bool]
     seconds: float
-    reason: str = "first call"
     variables: Sequence[weakref.ref[Any]] = field(default=())
 
     def run(self, inputs: list[Any], kept: Kept) -> Any:
@@ -79,9 +78,7 @@ class Trace:
 
     def _own_error(self, error: BaseException, kept: Kept) -> BaseException:
         """The exception that eager code would have raised."""
-        if isinstance(error, tf.errors.InvalidArgumentError) and (
-            match := _FAILED_CHECK.search(error.message)
-        ):
+        if isinstance(error, tf.errors.InvalidArgumentError) and (match := _FAILED_CHECK.search(error.message)):
             if int(match[1]) < len(self.checks):
                 return self.checks[int(match[1])]((), kept)  # type: ignore[no-any-return]
         return error

@@ -66,9 +66,7 @@ class Traced:
 def trace(request: Request) -> Traced:
     """Trace with every liberty, and withdraw them one by one for as long as they may be what fails."""
     history, first_error = request.history, None
-    withdrawn: frozenset[Hashable] = history.withdrawn | frozenset(
-        _INPUT_LIBERTIES if request.is_portable else ()
-    )
+    withdrawn: frozenset[Hashable] = history.withdrawn | frozenset(_INPUT_LIBERTIES if request.is_portable else ())
     given = withdrawn
     while True:
         speculation = Speculation(withdrawn)
@@ -139,8 +137,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
         exported.read,
         has_writes,
         has_callbacks=token is not None,
-        is_portable=exported.is_symbolic_safe
-        and not (has_writes or token is not None or outside.program.draws),
+        is_portable=exported.is_symbolic_safe and not (has_writes or token is not None or outside.program.draws),
         checks=state.failures.checks,
         watched=outside.program.watched,
         statements=state.statements,
@@ -179,9 +176,7 @@ def _run(state: State, request: Request) -> Exit:
 
     ending = run_scope(state, call)
     if len(ending) > 1:
-        raise refusal(
-            "`break` or `continue` left its loop", "This is a fault in graphlift; please report it."
-        )
+        raise refusal("`break` or `continue` left its loop", "This is a fault in graphlift; please report it.")
     exit = ending[0] if ending else Exit()
     state.journal.apply(exit.writes)
     return exit

@@ -81,11 +81,7 @@ def _is_text(operands: Any) -> bool:
 
 
 def _beside_tensor(operand: Any, dtype: tf.DType) -> Any:
-    return (
-        to_tensor(packed(operand), dtype)
-        if any(isinstance(leaf, Staged) for leaf in leaves(operand))
-        else operand
-    )
+    return to_tensor(packed(operand), dtype) if any(isinstance(leaf, Staged) for leaf in leaves(operand)) else operand
 
 
 def _on_composite(op: Op, operands: Any) -> Any:
@@ -113,9 +109,7 @@ def _on_number_and_other(state: State, op: Op, operands: Any) -> Any:
 def _on_choices(state: State, op: Op, operands: Any, dtype: tf.DType | None) -> Any:
     choices = [operand for operand in operands if isinstance(operand, Choice)]
     if dtype and all(is_uniform(choice, dtype) for choice in choices):
-        return op(
-            *(to_tensor(operand, dtype) if isinstance(operand, Staged) else operand for operand in operands)
-        )
+        return op(*(to_tensor(operand, dtype) if isinstance(operand, Staged) else operand for operand in operands))
     if not dtype and (result := _on_numbers_or_scalars(state, op, operands)) is not None:
         return result
     return distribute(
@@ -138,22 +132,14 @@ def _on_numbers_or_scalars(state: State, op: Op, operands: Any) -> Choice | None
     is_safe = op in _NEVER_FAIL or (op is operator.mul and float in map(numbers.kind_of, plain))
     if not is_safe or not all(numbers.fits(numbers.kind_of(operand), dtype) for operand in plain):
         return None
-    return Choice(
-        (flag, ~flag), (state.apply(op, *plain), op(*(to_tensor(operand, dtype) for operand in operands)))
-    )
+    return Choice((flag, ~flag), (state.apply(op, *plain), op(*(to_tensor(operand, dtype) for operand in operands))))
 
 
 def _on_lists(state: State, op: Op, *operands: Any) -> Any:
-    left, right = (
-        [operand] if isinstance(operand, Rows) else operand for operand in (operands[0], operands[-1])
-    )
+    left, right = ([operand] if isinstance(operand, Rows) else operand for operand in (operands[0], operands[-1]))
     if op is operator.add and isinstance(left, list | tuple) and isinstance(right, list | tuple):
         return (list if isinstance(left, list) else tuple)([state.camera().rows([*left, *right])])
-    if (
-        op in (operator.eq, operator.ne)
-        and isinstance(left, list | tuple)
-        and isinstance(right, list | tuple)
-    ):
+    if op in (operator.eq, operator.ne) and isinstance(left, list | tuple) and isinstance(right, list | tuple):
         if not left or not right:
             is_empty = truth(state, rows.length(state.camera().rows(left or right)) == 0)
             return is_empty if op is operator.eq else negated(is_empty)
@@ -179,11 +165,7 @@ def update(state: State, op: Op, value: Any, other: Any) -> Any:
     elif isinstance(host_value(value), np.ndarray) and not is_tensor(other):
         change_array(state, value, f"__i{name}__", other)
     elif isinstance(value, tf.Variable) or not hasattr(type(value), f"__i{name}__"):
-        return (
-            op(value, other)
-            if isinstance(value, tf.Variable)
-            else state.apply(ARITHMETIC[name], value, other)
-        )
+        return op(value, other) if isinstance(value, tf.Variable) else state.apply(ARITHMETIC[name], value, other)
     else:
         state.outside.use([value, other])
         return op(value, other)

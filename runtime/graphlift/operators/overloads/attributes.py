@@ -102,12 +102,7 @@ def _of_module(state: State, module: types.ModuleType, name: str) -> Any:
     if library is None:
         state.outside.read(Global(vars(module), name))
     value = getattr(module, name)
-    if (
-        library is None
-        or library in GRAPH_LIBRARIES
-        or callable(value)
-        or isinstance(value, types.ModuleType | float)
-    ):
+    if library is None or library in GRAPH_LIBRARIES or callable(value) or isinstance(value, types.ModuleType | float):
         return value
     if module is sys and name in ("stdout", "stderr"):
         return Host(f"{state.outside.program.constant(sys)}.{name}", f"sys.{name}", value)
@@ -135,11 +130,7 @@ def _of_staged(state: State, owner: Staged, name: str) -> Any:
 
 def _in_classes(state: State, classes: Any, name: str) -> Any:
     for base in classes:
-        found = (
-            state.outside.read(Attribute(base, name))
-            if is_user_class(base)
-            else vars(base).get(name, MISSING)
-        )
+        found = state.outside.read(Attribute(base, name)) if is_user_class(base) else vars(base).get(name, MISSING)
         if found is not MISSING:
             return found
     return MISSING
@@ -187,11 +178,7 @@ def _of_object(state: State, owner: Any, name: str) -> Any:
             outside.library.use(instance)
     if found is MISSING and special_method(state, owner, "__getattr__"):
         raise AttributeError(name)
-    return (
-        getattr(owner, name)
-        if instance is not owner or not is_user_class(kind)
-        else _inherited_getattr(owner, name)
-    )
+    return getattr(owner, name) if instance is not owner or not is_user_class(kind) else _inherited_getattr(owner, name)
 
 
 def _inherited_getattr(owner: Any, name: str) -> Any:
@@ -235,9 +222,7 @@ def _store(state: State, owner: Any, name: str, value: Any, native: Any) -> None
         state.apply(own, owner, value)
     elif isinstance(owner, types.ModuleType):
         state.write(Global(vars(owner), name), value)
-    elif isinstance(owner, Staged) or (
-        state.outside.hosts.is_hosted(owner) and not is_user_class(type(owner))
-    ):
+    elif isinstance(owner, Staged) or (state.outside.hosts.is_hosted(owner) and not is_user_class(type(owner))):
         act_on(state, owner, "__setattr__", (name, value), {})
     elif setter:
         _call_library_setter(state, owner, name, value)

@@ -43,12 +43,7 @@ def _fold_from_first(state: State, iterable: Any, combine: Callable[[Any, Any], 
 
 @overload(sum, whole_from=1)
 def total(state: State, iterable: Any, /, start: Any = 0) -> Any:
-    if (
-        isinstance(iterable, tf.Tensor)
-        and iterable.shape.rank
-        and iterable.shape[0]
-        and iterable.dtype.is_floating
-    ):
+    if isinstance(iterable, tf.Tensor) and iterable.shape.rank and iterable.shape[0] and iterable.dtype.is_floating:
         return state.apply(operator.add, start, tf.reduce_sum(iterable, axis=0))
     return _fold(state, iterable, start, functools.partial(state.apply, operator.add))
 
@@ -88,20 +83,13 @@ def quantify(state: State, function: Any, iterable: Any) -> Any:
 
 @overload(min, max, told_which=True, whole_from=0)
 def extreme(state: State, function: Any, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
-    if (
-        not key
-        and len(args) > 1
-        and any(isinstance(arg, Host) for arg in args)
-        and not any(map(is_dynamic, args))
-    ):
+    if not key and len(args) > 1 and any(isinstance(arg, Host) for arg in args) and not any(map(is_dynamic, args)):
         return NotImplemented
     beats = operator.lt if function is min else operator.gt
 
     def better(best: Any, other: Any) -> Any:
         scores = [state.apply(operator.getitem, pair, 0) for pair in (other, best)] if key else (other, best)
-        return when(
-            state, truth(state, state.apply(beats, *scores), stage_hosts=True), lambda: other, lambda: best
-        )
+        return when(state, truth(state, state.apply(beats, *scores), stage_hosts=True), lambda: other, lambda: best)
 
     items = args[0] if len(args) == 1 else args
     best = _fold_from_first(
@@ -112,11 +100,7 @@ def extreme(state: State, function: Any, *args: Any, key: Any = None, default: A
         found = present(best, ValueError(f"{function.__name__}() arg is an empty sequence"))
         return state.apply(operator.getitem, found, 1) if key else found
 
-    return (
-        chosen()
-        if default is MISSING
-        else when(state, truth(state, is_(best, MISSING)), lambda: default, chosen)
-    )
+    return chosen() if default is MISSING else when(state, truth(state, is_(best, MISSING)), lambda: default, chosen)
 
 
 @overload(sorted)
@@ -133,9 +117,7 @@ def ordered(state: State, iterable: Any, /, *, key: Any = None, reverse: bool = 
     order = tf.argsort(scores, direction="DESCENDING" if reverse else "ASCENDING", stable=True)
     return state.apply(
         list,
-        state.apply(
-            map, functools.partial(operator.getitem, items), order if has_rows(items) else tf.unstack(order)
-        ),
+        state.apply(map, functools.partial(operator.getitem, items), order if has_rows(items) else tf.unstack(order)),
     )
 
 

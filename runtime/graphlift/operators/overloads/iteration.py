@@ -96,9 +96,7 @@ def make_chain(state: State, *iterables: Any) -> Any:
 def make_islice(state: State, iterable: Any, *bounds: Any) -> Any:
     if len(bounds) != 1 or bounds[0] is None:
         return itertools.islice(stream_of(state, iterable), *bounds)
-    return Zipped(
-        [stream_of(state, make_range(state, *bounds)), stream_of(state, iterable)], lambda _, item: item
-    )
+    return Zipped([stream_of(state, make_range(state, *bounds)), stream_of(state, iterable)], lambda _, item: item)
 
 
 @overload(reversed)
@@ -177,11 +175,7 @@ def items_now(state: State, iterable: Any) -> tuple[Any, ...]:
 @overload(unpacked)
 def unpack(state: State, value: Any, count: int, star: int | None) -> Any:
     if not (has_rows(value) or is_tensor(value) or isinstance(value, Staged | tf.RaggedTensor)):
-        return (
-            value
-            if isinstance(value, Iterator) and not isinstance(value, Stream)
-            else items_now(state, value)
-        )
+        return value if isinstance(value, Iterator) and not isinstance(value, Stream) else items_now(state, value)
     cursor: Any = stream_of(state, value)
     if not isinstance(cursor, Cursor) or type(length := cursor.length()) is int or star is not None:
         return items_now(state, value)

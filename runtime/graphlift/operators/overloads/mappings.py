@@ -154,11 +154,7 @@ def set_default(state: State, bound: Any, key: Any, default: Any = None) -> Any:
 def pop(state: State, bound: Any, key: Any, default: Any = MISSING) -> Any:
     place = _place(state, bound.__self__, key)
     value = state.outside.read(place)
-    value = (
-        present(value, KeyError(key))
-        if default is MISSING
-        else _unless_missing(state, value, lambda: default)
-    )
+    value = present(value, KeyError(key)) if default is MISSING else _unless_missing(state, value, lambda: default)
     state.write(place, MISSING)
     return value
 
@@ -169,12 +165,8 @@ def change(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     state.outside.read_all(mapping)
     is_hidden = bound.__name__ in ("move_to_end", "subtract")
     is_shared = state.outside.owns(mapping) or state.journal.is_conditional
-    if (is_hidden and is_shared) or (
-        bound.__name__ == "popitem" and any(map(_is_uncertain, mapping.values()))
-    ):
-        raise refusal(
-            f"`{bound.__name__}` cannot be repeated after each call", "Assign to the entries instead."
-        )
+    if (is_hidden and is_shared) or (bound.__name__ == "popitem" and any(map(_is_uncertain, mapping.values()))):
+        raise refusal(f"`{bound.__name__}` cannot be repeated after each call", "Assign to the entries instead.")
     for key in mapping:
         state.will_write(Item(mapping, key))
     return bound(*args, **kwargs)

@@ -47,9 +47,7 @@ overload(operator.index)(as_index)
 @overload(round)
 def to_nearest(state: State, number: Any, ndigits: Any = None) -> Any:
     if is_tensor(number) and is_dynamic(number):
-        insist(
-            state, hasattr(tf.Tensor, "__round__"), TypeError("type Tensor doesn't define __round__ method")
-        )
+        insist(state, hasattr(tf.Tensor, "__round__"), TypeError("type Tensor doesn't define __round__ method"))
         return round(number, ndigits)
     if not isinstance(number, Number):
         return NotImplemented
@@ -103,9 +101,7 @@ _MATH: dict[Callable[..., Any], _Function] = {
     math.erfc: _Function(tf.math.erfc),
     math.fabs: _Function(tf.abs),
     math.hypot: _Function(lambda *parts: tf.sqrt(tf.add_n([part * part for part in parts]))),
-    math.pow: _Function(
-        tf.pow, lambda x, y: ((x < 0) & (y != tf.floor(y))) | ((x == 0) & (y < 0)), overflows=True
-    ),
+    math.pow: _Function(tf.pow, lambda x, y: ((x < 0) & (y != tf.floor(y))) | ((x == 0) & (y < 0)), overflows=True),
     math.degrees: _Function(lambda x: x * (180 / math.pi)),
     math.radians: _Function(lambda x: x * (math.pi / 180)),
     math.floor: _Function(tf.floor, is_integer=True),
@@ -118,9 +114,7 @@ _MATH: dict[Callable[..., Any], _Function] = {
 }
 # Exactness matters for these (`int(math.log2(8))` is 3), so Python itself computes them during the call.
 _ON_HOST: dict[Callable[..., Any], type] = {
-    **dict.fromkeys(
-        [math.log2, math.log10, math.copysign, math.fmod, math.gamma, math.lgamma, math.cbrt], float
-    ),
+    **dict.fromkeys([math.log2, math.log10, math.copysign, math.fmod, math.gamma, math.lgamma, math.cbrt], float),
     **dict.fromkeys([math.asinh, math.acosh, math.atanh, math.exp2, math.remainder], float),
     **dict.fromkeys([math.gcd, math.lcm, math.isqrt, math.factorial, math.comb, math.perm], int),
 }

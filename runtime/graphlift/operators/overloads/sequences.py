@@ -38,9 +38,7 @@ def length(state: State, sequence: Any) -> Any:
     tail = None if isinstance(sequence, tuple) else state.outside.tail(sequence)
     if tail is not None:
         source = state.outside.source_of(sequence)
-        earlier = state.outside.admit_once(
-            Source(f"len({source.expression})", f"len({source.name})"), len(sequence)
-        )
+        earlier = state.outside.admit_once(Source(f"len({source.expression})", f"len({source.name})"), len(sequence))
         return earlier + length(state, tail)
     if not has_rows(sequence):
         return len(sequence)
@@ -111,9 +109,7 @@ def _pick(state: State, items: Any, position: tf.Tensor) -> Any:
     state.prefer_unrolling("it indexes a Python sequence")
     first = items[0]
     if all(
-        isinstance(x, tf.Tensor)
-        and x.shape.is_fully_defined()
-        and (x.dtype, x.shape) == (first.dtype, first.shape)
+        isinstance(x, tf.Tensor) and x.shape.is_fully_defined() and (x.dtype, x.shape) == (first.dtype, first.shape)
         for x in items
     ):
         return tf.stack(list(items))[position]
@@ -143,9 +139,7 @@ def _get_slice(state: State, sequence: Any, key: slice) -> Any:
         if bound is None:
             return default
         bound = when(state, truth(state, bound < 0), lambda: bound + count, lambda: bound)
-        return (
-            smaller(at_least_zero(bound), count) if step > 0 else smaller(at_least_zero(bound + 1), count) - 1
-        )
+        return smaller(at_least_zero(bound), count) if step > 0 else smaller(at_least_zero(bound + 1), count) - 1
 
     first, last = (0, count) if step > 0 else (count - 1, -1)
     result: list[Any] = []
@@ -176,10 +170,7 @@ def set_item(state: State, sequence: Any, key: Any, value: Any) -> None:
     elif isinstance(key, Number):
         state.prefer_unrolling("it assigns to an item of a Python list")
         index = checked_index(state, key, len(sequence), message)
-        chosen = [
-            when(state, index == position, lambda: value, lambda: old)
-            for position, old in enumerate(sequence)
-        ]
+        chosen = [when(state, index == position, lambda: value, lambda: old) for position, old in enumerate(sequence)]
         state.write(Contents(sequence), chosen)
     else:
         inherited(sequence, "__setitem__")(key, value)
@@ -265,9 +256,7 @@ def insert(state: State, bound: Any, *args: Any) -> None:
     if not has_rows(sequence) and not is_dynamic(index):
         bound(*args)
     else:
-        before, after = (
-            _get_slice(state, list(sequence), part) for part in (slice(index), slice(index, None))
-        )
+        before, after = (_get_slice(state, list(sequence), part) for part in (slice(index), slice(index, None)))
         state.write(Contents(sequence), [*before, item, *after])
 
 
@@ -323,18 +312,14 @@ def _will_change(state: State, container: Any, name: str, args: Any) -> None:
 def count(state: State, bound: Any, item: Any) -> Any:
     return state.apply(
         sum,
-        state.apply(
-            map, lambda x: x is item or truth(state, state.apply(operator.eq, x, item)), bound.__self__
-        ),
+        state.apply(map, lambda x: x is item or truth(state, state.apply(operator.eq, x, item)), bound.__self__),
     )
 
 
 @method((list, tuple, deque), "index")
 def index_of(state: State, bound: Any, item: Any, *span: Any) -> Any:
     state.outside.use([bound.__self__, item])
-    if span or not any(
-        isinstance(leaf, Staged) or is_tensor(leaf) for leaf in leaves([bound.__self__, item])
-    ):
+    if span or not any(isinstance(leaf, Staged) or is_tensor(leaf) for leaf in leaves([bound.__self__, item])):
         return bound(item, *span)
     matches = state.apply(
         filter,

@@ -84,9 +84,7 @@ def get_item(state: State, container: Any, key: Any) -> Any:
     if isinstance(container, dict):
         return mappings.get_item(state, container, key)
     if isinstance(container, range | Range) and is_dynamic(key):
-        index = sequences.checked_index(
-            state, key, state.apply(len, container), "range object index out of range"
-        )
+        index = sequences.checked_index(state, key, state.apply(len, container), "range object index out of range")
         return container.start + index * container.step
     if isinstance(container, tf.TensorShape | str) and is_dynamic(key):
         return sequences.get_item(state, list(container), key)
@@ -118,9 +116,7 @@ def set_item(state: State, container: Any, key: Any, value: Any) -> Any:
             state,
             False,
             TypeError(
-                f"'{type(container).__name__}' object does not support item assignment".replace(
-                    "Symbolic", "Eager"
-                )
+                f"'{type(container).__name__}' object does not support item assignment".replace("Symbolic", "Eager")
             ),
         )
     else:
@@ -162,7 +158,5 @@ def contains(state: State, container: Any, item: Any) -> Any:
         if is_staged or any(isinstance(x, Staged) or is_tensor(x) for x in container):
             if is_tensor(item) and isinstance(container, set | frozenset | dict):
                 return item in container
-            return either(
-                False, *(lambda x=x: x is item or state.apply(operator.eq, x, item) for x in container)
-            )
+            return either(False, *(lambda x=x: x is item or state.apply(operator.eq, x, item) for x in container))
     return call_on_host(state, operator.contains, (container, item), {}, bool)

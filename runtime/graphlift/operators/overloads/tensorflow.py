@@ -49,9 +49,7 @@ def cast(state: State, x: Any, dtype: Any, name: Any = None) -> Any:
 def graph_print(state: State, *values: Any, **options: Any) -> Any:
     state.outside.use(values)
     options = {key: option.value if isinstance(option, Host) else option for key, option in options.items()}
-    return tf.print(
-        *map_leaves(lambda leaf: to_tensor(leaf) if isinstance(leaf, Staged) else leaf, values), **options
-    )
+    return tf.print(*map_leaves(lambda leaf: to_tensor(leaf) if isinstance(leaf, Staged) else leaf, values), **options)
 
 
 _REDUCTIONS = (
@@ -90,9 +88,7 @@ def stack(state: State, values: Any, axis: int = 0, name: str = "stack") -> Any:
 def add_n(state: State, inputs: Any, name: Any = None) -> Any:
     if not has_rows(inputs):
         return NotImplemented
-    insist(
-        state, state.apply(len, inputs) > 0, ValueError("Inputs must be an iterable of at least one Tensor")
-    )
+    insist(state, state.apply(len, inputs) > 0, ValueError("Inputs must be an iterable of at least one Tensor"))
     return tf.reduce_sum(to_tensor(packed(inputs)), axis=0)
 
 
@@ -111,9 +107,7 @@ def concat(state: State, values: Any, axis: int, name: str = "concat") -> Any:
         if sizes[axis] is not None:
             stacked = stack(state, values, axis)
             sizes = list(shape_of(stacked))
-            return tf.reshape(
-                stacked, packed([*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])
-            )
+            return tf.reshape(stacked, packed([*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]]))
         if axis == 0 and type(items.start) is int and items.start == 0:
             (column,), (slot,) = items.columns, items.item.slots()
             joined, _ = tf.raw_ops.TensorListConcatV2(
@@ -161,9 +155,7 @@ def set_seed(state: State, function: Any, seed: Any) -> None:
     if state.is_portable:
         return function(seed)  # type: ignore[no-any-return]
     if state.journal.is_conditional or is_dynamic(seed):
-        raise refusal(
-            "the global seed cannot depend on a tensor", "Use `tf.random.stateless_*` with a seed tensor."
-        )
+        raise refusal("the global seed cannot depend on a tensor", "Use `tf.random.stateless_*` with a seed tensor.")
     state.outside.hosts.draw(function, (seed,), {})
     state.keys.inputs.clear()
 
@@ -183,9 +175,7 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
     tape, sources = bound.__self__, args[0] if args else kwargs.get("sources", kwargs.get("source"))
     state.outside.use(sources)
     if getattr(tape, "uses_left", None) is not None:
-        message = (
-            "A non-persistent GradientTape can only be used to compute one set of gradients (or jacobians)"
-        )
+        message = "A non-persistent GradientTape can only be used to compute one set of gradients (or jacobians)"
         insist(state, tape.uses_left > 0, RuntimeError(message))
         state.journal.write(Attribute(tape, "uses_left"), 0)
         if Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn:

@@ -67,7 +67,5 @@ def _pieces(value: Any) -> list[Any]:
     fields = iter(values)
     parsed = string.Formatter().parse(template)
     return [
-        piece
-        for text, name, _, _ in parsed
-        for piece in (text, *(printable(next(fields)) if name is not None else ()))
+        piece for text, name, _, _ in parsed for piece in (text, *(printable(next(fields)) if name is not None else ()))
     ]

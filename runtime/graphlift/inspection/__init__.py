@@ -1,0 +1,1 @@
+"""Showing users what a function became, and why."""
