@@ -19,8 +19,8 @@ AttrValue: Any = attr_value_pb2.AttrValue
 execute: Any = pywrap_tfe.TFE_Py_Execute
 # Runs one operation, without the microseconds that its generated wrapper spends.
 execute_op: Any = pywrap_tfe.TFE_Py_FastPathExecute
-# What those two raise, before the call layers would turn it into an OpError.
-ExecutionFailure: Any = core._NotOkStatusException
+# What those two raise. The call layers would turn the first into the second.
+ExecutionFailure: Any = core._NotOkStatusException, tf.errors.OpError
 # Owns the registered functions, and prints what XLA makes of one.
 eager_context: Any = context.context()
 # Slices at run-time offsets. The public forms compile again for each offset.
@@ -144,10 +144,10 @@ def share_functions(op: Any) -> None:
             ops.get_default_graph()._add_function_recursive(function)
 
 
-def copy_op(op: Any, inputs: Sequence[Any], attrs: Attrs) -> Any:
+def copy_op(op: Any, kind: str, inputs: Sequence[Any], attrs: Attrs) -> Any:
     """Add an operation like `op` to the default graph, keeping all that is known about its outputs."""
     dtypes = [tensor.dtype for tensor in op.outputs]
-    new = ops.get_default_graph()._create_op_internal(op.type, inputs, dtypes, name=op.name, attrs=dict(attrs))
+    new = ops.get_default_graph()._create_op_internal(kind, inputs, dtypes, name=op.name, attrs=dict(attrs))
     for old, output in zip(op.outputs, new.outputs):
         describe_like(output, old)
     return new

@@ -1,138 +1,215 @@
-"""Computes the variables of a loop for all iterations at once, where no iteration needs the last.
+"""Takes out of a counted loop all the work that is no part of a recurrence, and does it in batches.
 
-    for i in range(n):                  total += sum(f(xs), axis=0)
-        total += f(xs[i])        ->     ys = g(xs)
-        ys[i] = g(xs[i])
+    for i in range(n):                     us = xs @ w
+        h = f(h, xs[i] @ w)        ->      for i in range(n):
+        total += g(h @ v)                      hs[i] = h = f(h, us[i])
+                                           total += sum(g(hs @ v), axis=0)
+
+A loop with no recurrence disappears altogether.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import tensorflow as tf
 
-from graphlift.execution.compiled.arrays import elements, overwrite, reshape
-from graphlift.execution.compiled.costs import elements_touched
+from graphlift.execution.compiled.arrays import elements, overwrite, positions, put, reshape, resize, take
+from graphlift.execution.compiled.costs import elements_touched, is_product
 from graphlift.execution.compiled.dataflow import (
     Loop,
+    Node,
     Op,
-    in_order,
-    producer,
     Slot,
     Substitution,
     Tensor,
+    close,
     dims,
     filled,
+    in_order,
     ints,
     is_filled_with,
     known,
+    operands,
+    parameter,
+    producer,
     varies,
     varying,
 )
 from graphlift.tf_private.compiling import Batcher
 
 # Larger operations keep the processor busy alone, and their batches would leave its cache.
-LARGEST_OPERAND = 1 << 15
-LARGEST_BATCH = 1 << 21
+LARGEST_OPERAND = 1 << 17
+LARGEST_BATCH = 1 << 22
 UPDATE = "XlaDynamicUpdateSlice"
 
 
 class _Iterations:
-    """All iterations of one loop."""
+    """The values of a loop's tensors in all iterations, one row each."""
 
-    def __init__(self, loop: Loop, counter: Tensor, slots: Sequence[Slot], count: int) -> None:
-        self.loop, self.count = loop, count
-        nodes = varying([slot.next for slot in slots], loop)
-        largest = min(LARGEST_OPERAND, LARGEST_BATCH // count)
-        # For each node, the variables other than the counter that it needs; or None, if it cannot be batched.
-        self.needs: dict[object, set[int | None]] = {}
-        for node in nodes:
-            if isinstance(node, Loop):
-                self.needs |= {result.op: {None} for result in node.results}
-            elif node.type == "Placeholder":
-                self.needs[node] = set() if node is counter.op else {id(node.outputs[0])}
-            else:
-                self.needs[node] = set().union(*map(self._needs_of, node.inputs))
-                if elements_touched(node) > largest or not Batcher.supports(node) and node.type != UPDATE:
-                    self.needs[node].add(None)
-        free = [op for op, needs in self.needs.items() if not needs]
-        # The loop of a gradient reads its lists backwards. Counting down makes those reads plain slices.
-        backwards = sum(1 if _counts_down(op.inputs[1]) else -1 for op in free if op.type == "GatherV2") > 0
-        self._batched = {id(counter): ints(np.arange(count)[:: -1 if backwards else 1])}
+    def __init__(self, loop: Loop, counter: Tensor, limit: Tensor, count: int, is_backwards: bool) -> None:
+        self.loop, self.count, self.limit = loop, count, limit
+        self.row = count - 1 - counter if is_backwards else counter
+        self.batched = {id(counter): ints(np.arange(count)[:: -1 if is_backwards else 1])}
         self._batcher = Batcher(counter.graph, count)
 
-    def _needs_of(self, tensor: Tensor) -> set[int | None]:
-        return self.needs.get(tensor.op, set())
-
-    def all_values(self, tensor: Tensor) -> Tensor:
+    def values(self, tensor: Tensor) -> Tensor:
         if not varies(tensor, self.loop):
             return tf.broadcast_to(tensor, ints([self.count, *tensor.shape]))
 
         def pending(tensors: Iterable[Tensor]) -> list[Op]:
-            return [t.op for t in tensors if varies(t, self.loop) and id(t) not in self._batched]
+            return [t.op for t in tensors if varies(t, self.loop) and id(t) not in self.batched]
 
         for op in in_order(pending([tensor]), lambda op: pending(op.inputs)):
-            if isinstance(producer(op.outputs[0]), Loop) or not Batcher.supports(op):
+            if not Batcher.supports(op):
                 raise ValueError(f"{op.type} has no batched form")
-            inputs = [self._batched.get(id(t), t) for t in op.inputs]
-            outputs = self._batcher.convert(op, inputs, [id(t) in self._batched for t in op.inputs])
+            inputs = [self.batched.get(id(t), t) for t in op.inputs]
+            outputs = self._batcher.convert(op, inputs, [id(t) in self.batched for t in op.inputs])
             for old, new in zip(op.outputs, outputs):
                 new.set_shape([self.count, *old.shape])
-                self._batched[id(old)] = new
-        return self._batched[id(tensor)]
+                self.batched[id(old)] = new
+        return self.batched[id(tensor)]
 
-    def result(self, slot: Slot) -> Tensor | None:
-        if self._needs_of(slot.next) != {id(slot.parameter)}:
-            return None
-        if self._accumulates(slot.next):
-            is_flag = slot.first.dtype == tf.bool
-            neutral = filled(dims(slot.first), is_flag, slot.first.dtype)
-            (term,) = Substitution(self.loop, [(slot.parameter, neutral)])([slot.next])
-            return slot.first & tf.reduce_all(self.all_values(term), 0) if is_flag else slot.first + self._sum(term)
-        if slot.next.op.type == UPDATE and slot.next.op.inputs[0] is slot.parameter:
-            return self._rows(slot)
-        return None
+    def masked(self, rows: Tensor, otherwise: Tensor) -> Tensor:
+        """There may be more rows than the loop has iterations."""
+        if known(self.limit) is not None:
+            return rows
+        return tf.where(positions(dims(rows), 0) < self.limit, rows, otherwise)
 
-    def _accumulates(self, tensor: Tensor) -> bool:
+    def terms(self, tensor: Tensor) -> Tensor:
+        return self.masked(self.values(tensor), filled([], tensor.dtype == tf.bool, tensor.dtype))
+
+    def total(self, term: Tensor) -> Tensor:
+        op = term.op
+        if id(term) in self.batched or not varies(term, self.loop):
+            return tf.reduce_sum(self.terms(term), 0)
+        if op.type == "AddV2" and op.inputs[0].shape == op.inputs[1].shape:
+            return self.total(op.inputs[0]) + self.total(op.inputs[1])
+        if op.type == "MatMul":
+            # A sum of products is one product with a longer inner axis.
+            a, b = map(self.terms, op.inputs)
+            a = a if op.get_attr("transpose_a") else tf.transpose(a, [0, 2, 1])
+            b = tf.transpose(b, [0, 2, 1]) if op.get_attr("transpose_b") else b
+            a, b = (reshape(x, [x.shape[0] * x.shape[1], x.shape[2]]) for x in (a, b))
+            return tf.matmul(a, b, transpose_a=True)
+        return tf.reduce_sum(self.terms(term), 0)
+
+
+class _Split:
+    """Sorts the variables of a loop into those that recur, and those that only collect something."""
+
+    def __init__(self, loop: Loop, counter: Tensor, carried: Mapping[int, Slot], limit: Tensor, count: int) -> None:
+        self.loop, self.counter, self.carried, self.limit, self.count = loop, counter, carried, limit, count
+        # The variables other than the counter that each node needs.
+        self.needs: dict[Node, frozenset[Op]] = {}
+        for node in varying([slot.next for slot in carried.values()], loop):
+            is_variable = not isinstance(node, Loop) and node.type == "Placeholder" and node is not counter.op
+            self.needs[node] = frozenset([node] if is_variable else ()).union(*map(self._needs_of, operands(node)))
+        # The loop of a gradient reads its lists backwards. Counting down makes those reads plain slices.
+        reads = [op for op, needs in self.needs.items() if not needs and getattr(op, "type", "") == "GatherV2"]
+        is_backwards = known(limit) is not None and 2 * sum(_counts_down(op.inputs[1]) for op in reads) > len(reads)
+        self.iterations = _Iterations(loop, counter, limit, count, is_backwards)
+
+    def _needs_of(self, tensor: Tensor) -> frozenset[Op]:
+        return self.needs.get(producer(tensor), frozenset())
+
+    def _fits(self, node: Node) -> bool:
+        largest = min(LARGEST_OPERAND, LARGEST_BATCH // self.count)
+        if isinstance(node, Loop) or not (Batcher.supports(node) or node is self.counter.op):
+            return False
+        return max((t.shape.num_elements() for t in (*node.inputs, *node.outputs) if varies(t, self.loop))) <= largest
+
+    def _accumulates(self, tensor: Tensor, variable: Op) -> bool:
         """Whether `tensor` is the variable plus something, or the variable and something."""
-        while (op := tensor.op).type != "Placeholder":
-            carrying = [i for i, operand in enumerate(op.inputs) if self._needs_of(operand)]
+        while (op := tensor.op) is not variable:
+            carrying = [i for i, operand in enumerate(op.inputs) if variable in self._needs_of(operand)]
             if op.type == "SelectV2" and carrying == [1, 2]:
-                return self._accumulates(op.inputs[1]) and self._accumulates(op.inputs[2])
+                return self._accumulates(op.inputs[1], variable) and self._accumulates(op.inputs[2], variable)
             if not ((op.type in ("AddV2", "LogicalAnd") and len(carrying) == 1) or (op.type, carrying) == ("Sub", [0])):
                 return False
             tensor = op.inputs[carrying[0]]
         return True
 
-    def _sum(self, term: Tensor) -> Tensor:
-        op = term.op
-        if op.type == "AddV2" and varies(term, self.loop) and op.inputs[0].shape == op.inputs[1].shape:
-            return self._sum(op.inputs[0]) + self._sum(op.inputs[1])
-        if op.type == "MatMul" and all(varies(operand, self.loop) for operand in op.inputs):
-            # A sum of products is one product with a longer inner axis.
-            a, b = map(self.all_values, op.inputs)
-            a = a if op.get_attr("transpose_a") else tf.transpose(a, [0, 2, 1])
-            b = tf.transpose(b, [0, 2, 1]) if op.get_attr("transpose_b") else b
-            a, b = (reshape(x, [x.shape[0] * x.shape[1], x.shape[2]]) for x in (a, b))
-            return tf.matmul(a, b, transpose_a=True)
-        return tf.reduce_sum(self.all_values(term), 0)
+    def _term(self, slot: Slot) -> Tensor | None:
+        """What each iteration adds to a variable, or writes to its next row."""
+        variable, op = slot.parameter.op, slot.next.op
+        if self._accumulates(slot.next, variable):
+            neutral = filled(dims(slot.first), slot.first.dtype == tf.bool, slot.first.dtype)
+            return Substitution(self.loop, [(slot.parameter, neutral)])([slot.next])[0]
+        if op.type == UPDATE and op.inputs[0] is slot.parameter and variable not in self._needs_of(op.inputs[1]):
+            return op.inputs[1] if self._first_row(slot) is not None else None
+        return None
 
-    def _rows(self, slot: Slot) -> Tensor | None:
-        """The result for a buffer that each iteration writes the next row of."""
+    def _first_row(self, slot: Slot) -> int | None:
         _, row, starts = slot.next.op.inputs
         index, *others = elements(starts)
-        if self._needs_of(row) or self._needs_of(starts) or dims(row) != [1, *dims(slot.first)[1:]]:
+        if self._needs_of(starts) or dims(row) != [1, *dims(slot.first)[1:]]:
             return None
-        indices = known(self.all_values(index))
-        if indices is None or not all(is_filled_with(other, 0) for other in others):
+        if not all(is_filled_with(other, 0) for other in others) or not all(map(self._fits, varying([index], self.loop))):
             return None
-        order, first = np.argsort(indices), int(indices.min())
-        if first < 0 or indices[order].tolist() != list(range(first, min(first + self.count, slot.first.shape[0]))):
+        indices, counters = known(self.iterations.values(index)), known(self.iterations.values(self.counter))
+        if indices is None or np.ptp(indices - counters) or not 0 <= indices.min() < slot.first.shape[0]:
             return None
-        rows = tf.gather(reshape(self.all_values(row), [self.count, *dims(row)[1:]]), ints(order))
+        return int(indices.min())
+
+    def _result(self, slot: Slot, term: Tensor) -> Tensor:
+        iterations = self.iterations
+        if slot.next.op.type != UPDATE:
+            is_flag = term.dtype == tf.bool
+            return slot.first & tf.reduce_all(iterations.terms(term), 0) if is_flag else slot.first + iterations.total(term)
+        first, shape = self._first_row(slot) or 0, dims(slot.first)
+        rows = reshape(iterations.values(term), [self.count, *shape[1:]])
+        rows = rows if iterations.row is self.counter else tf.reverse(rows, [0])
+        count = min(self.count, shape[0] - first)
+        rows = iterations.masked(resize(rows, [count, *shape[1:]]), slot.first[first : first + count])
         if is_filled_with(slot.first, 0):
-            after = slot.first.shape[0] - first - self.count
-            return tf.pad(rows, [[first, after]] + [[0, 0]] * len(others))
-        return overwrite(slot.first, rows, [ints(first), *others])
+            return tf.pad(rows, [[first, shape[0] - first - count]] + [[0, 0]] * len(shape[1:]))
+        return overwrite(slot.first, rows, [ints(first), *[ints(0)] * len(shape[1:])])
+
+    def collectors(self) -> tuple[dict[int, Tensor], list[Tensor]]:
+        """The terms of the variables that can leave the loop, and the recurring tensors that those need."""
+        read = frozenset().union(*(self._needs_of(slot.next) - {slot.parameter.op} for slot in self.carried.values()))
+        terms = {i: self._term(slot) for i, slot in self.carried.items() if slot.parameter.op not in read}
+        recurring = [slot for i, slot in self.carried.items() if terms.get(i) is None]
+        core = {node for node in varying([slot.next for slot in recurring], self.loop) if self.needs[node]}
+        core |= {slot.parameter.op for slot in recurring}
+
+        def outside_core(tensors: Iterable[Tensor]) -> list[Node]:
+            return [producer(t) for t in tensors if varies(t, self.loop) and producer(t) not in core]
+
+        options = {}
+        for i, term in terms.items():
+            nodes = [] if term is None else in_order(outside_core([term]), lambda node: outside_core(operands(node)))
+            if term is not None and all(map(self._fits, nodes)):
+                stored = {id(t): t for t in (term, *(t for node in nodes for t in node.inputs)) if producer(t) in core}
+                options[i] = stored, any(map(is_product, nodes))
+        # Storing a tensor pays only if it takes a product out of the loop.
+        kept = {key: t for stored, has_product in options.values() if has_product for key, t in stored.items()}
+        return {i: terms[i] for i, (stored, _) in options.items() if stored.keys() <= kept.keys()}, list(kept.values())
+
+    def _precomputed(self, nexts: list[Tensor]) -> list[Tensor]:
+        """Read products that depend only on the counter from batches."""
+        products: list[Op] = []
+        unfit: set[Node] = set()
+        for node in varying(nexts, self.loop):
+            if self.needs.get(node) or not self._fits(node) or not unfit.isdisjoint(map(producer, node.inputs)):
+                unfit.add(node)
+            elif is_product(node):
+                products.append(node)
+        results = [op.outputs[0] for op in products]
+        rows = [take(self.iterations.values(result), self.iterations.row) for result in results]
+        return Substitution(self.loop, zip(results, rows))(nexts) if products else nexts
+
+    def run(self, counting: Slot) -> dict[int, Tensor]:
+        terms, stored = self.collectors()
+        staying = {i: slot for i, slot in self.carried.items() if i not in terms}
+        slots = list(staying.values())
+        for tensor in stored:
+            rows = parameter(self.loop, tensor.dtype, [self.count, *tensor.shape])
+            slots.append(Slot(rows, filled(dims(rows), 0, rows.dtype), put(rows, self.iterations.row, tensor)))
+        nexts = self._precomputed([slot.next for slot in slots])
+        _, *results = close(self.loop, [counting, *(s._replace(next=n) for s, n in zip(slots, nexts))], self.limit)
+        self.iterations.batched.update(zip(map(id, stored), results[len(staying) :]))
+        return dict(zip(staying, results)) | {i: self._result(self.carried[i], term) for i, term in terms.items()}
 
 
 def _counts_down(index: Tensor) -> bool:
@@ -140,28 +217,15 @@ def _counts_down(index: Tensor) -> bool:
     for _ in range(8):
         if index.op.type == "Mul" and (factor := known(index.op.inputs[1])) is not None:
             return bool(np.all(factor < 0))
-        if not (operands := [operand for operand in index.op.inputs if known(operand) is None]):
+        if not (unknown := [operand for operand in index.op.inputs if known(operand) is None]):
             break
-        index = operands[0]
+        index = unknown[0]
     return False
 
 
-def batch(loop: Loop, counter: Tensor, carried: Mapping[int, Slot], count: int) -> dict[int, Tensor]:
-    """The results of those variables that need no loop."""
-    changing = {i: slot for i, slot in carried.items() if slot.next is not slot.parameter}
-    iterations = _Iterations(loop, counter, list(changing.values()), count)
-    results = {}
-    for i, slot in changing.items():
-        try:
-            if (result := iterations.result(slot)) is not None:
-                results[i] = result
-        except ValueError:
-            continue  # An operation has no batched form.
-    # A variable that the rest of the loop reads has to stay in it.
-    while True:
-        staying = (slot.next for i, slot in changing.items() if i not in results)
-        read = {node for node in varying(staying, loop)}
-        if not (needed := [i for i in results if changing[i].parameter.op in read]):
-            return results
-        for i in needed:
-            del results[i]
+def batched(loop: Loop, counting: Slot, carried: Mapping[int, Slot], limit: Tensor, count: int) -> dict[int, Tensor] | None:
+    """The results of a loop that runs `limit` times, which is at most `count`. None if it cannot be batched."""
+    try:
+        return _Split(loop, counting.parameter, carried, limit, count).run(counting)
+    except ValueError:
+        return None  # The converter of an operation declined.

@@ -1,6 +1,7 @@
 """Lowers branches, loops and calls, threading the state through them."""
 
 import functools
+import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import tensorflow as tf
@@ -12,6 +13,7 @@ from graphlift.execution.compiled.source import CALLS, CASES, IFS, WHILES
 from graphlift.execution.compiled.values import (
     Filler,
     Form,
+    ListForm,
     Value,
     assemble,
     form_of,
@@ -136,7 +138,9 @@ def _while(lowering: Lowering, op: Op, *inputs: Value) -> list[Value]:
     else:
         raise Uncompilable("the shapes that it carries keep growing")
     slots = list(map(Slot, parameters, flat(first), flat(following)))
-    values = enter(loops.finish(loop, slots, going, lowering.batching))
+    offsets = itertools.accumulate((len(leaf_specs(form)) for form in forms.values()), initial=0)
+    lengths = {at: form.capacity for at, form in zip(offsets, forms.values()) if isinstance(form, ListForm)}
+    values = enter(loops.finish(loop, slots, going, lengths, lowering.batching))
     # The last test, which ends the loop, has checks like the others.
     test(values)
     return values

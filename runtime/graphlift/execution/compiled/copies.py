@@ -47,7 +47,7 @@ class Copy:
         graph.inputs = self.new(original.inputs)
         graph.outputs = self.new(self.source.outputs if original is self.source.graph else original.outputs)
         graph.structured_outputs = list(graph.outputs)
-        graph.control_outputs += self.new_ops(original.control_outputs)
+        graph.control_outputs = list(dict.fromkeys(graph.control_outputs + self.new_ops(original.control_outputs)))
         return graph
 
     def new(self, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -58,7 +58,10 @@ class Copy:
 
     def copy(self, op: Op) -> Op:
         attrs: dict[str, Any] = {key: value for key, value in op.node_def.attr.items() if key != "_class"}
-        if op in self.source.called and self.changes(op):
+        kind = op.type
+        if is_changed := op in self.source.called and self.changes(op):
+            # Its graphs may have gained effects, which a stateless operation would lose.
+            kind = "StatefulPartitionedCall" if kind in CALLS else kind.removeprefix("Stateless")
             names = [compiling.add_function(self.nested(graph).make()) for graph in self.source.called[op]]
             functions = [{"name": name} for name in names]
             attrs |= {key: compiling.AttrValue(func=f) for key, f in zip(FUNCTION_ATTRS[op.type], functions)}
@@ -68,7 +71,9 @@ class Copy:
             compiling.share_functions(op)
         earlier = [o for o in self.new_ops(op.control_inputs) if o.graph is tf.compat.v1.get_default_graph()]
         with tf.control_dependencies(earlier), tf.device(op.device or None):
-            new = compiling.copy_op(op, self.new(op.inputs), attrs)
+            new = compiling.copy_op(op, kind, self.new(op.inputs), attrs)
+        if is_changed:
+            self.graph.control_outputs.append(new)
         self.ops[op] = [new]
         self.tensors.update(zip(map(id, op.outputs), new.outputs))
         return new

@@ -102,7 +102,7 @@ class Dataflow(compiling.InterceptingGraph):
             return op
         try:
             results = compiling.evaluate(op, arrays)
-        except (compiling.ExecutionFailure, TypeError, ValueError):
+        except (*compiling.ExecutionFailure, TypeError, ValueError):
             return op  # Its row has a check that fails at run time.
         return Forwarded([tf.constant(array, tensor.dtype) for array, tensor in zip(results, op.outputs)])
 

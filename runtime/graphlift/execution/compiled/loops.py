@@ -5,14 +5,15 @@ XLA cannot be interrupted, so each iteration spends fuel. A call that runs out g
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
 from graphlift.execution.compiled.arrays import as_index
-from graphlift.execution.compiled.batching import batch
+from graphlift.execution.compiled.batching import batched
 from graphlift.execution.compiled.costs import total_cost
 from graphlift.execution.compiled.dataflow import (
+    LARGEST_FOLD,
     Loop,
     Slot,
     Substitution,
@@ -80,8 +81,11 @@ def _limit_in(test: Tensor, counter: Tensor, loop: Loop) -> Tensor | None:
     return tf.maximum(as_index(limit), 0) if tested is counter else None
 
 
-def finish(loop: Loop, slots: Sequence[Slot], test: Tensor, batching: bool) -> list[Tensor]:
-    """The results of running `slots` while `test` holds. Slots 0 and 1 are the ok flag and the fuel."""
+def finish(loop: Loop, slots: Sequence[Slot], test: Tensor, lengths: Mapping[int, int], batching: bool) -> list[Tensor]:
+    """The results of running `slots` while `test` holds.
+
+    Slots 0 and 1 are the ok flag and the fuel. `lengths` gives the capacity for each slot that is a list's length.
+    """
     counter = parameter(loop, tf.int32, [])
     carried = dict(enumerate(slots))
     # Counters, list lengths and invariants are all functions of one counter.
@@ -99,29 +103,33 @@ def finish(loop: Loop, slots: Sequence[Slot], test: Tensor, batching: bool) -> l
     limits = [_limit_in(part, counter, loop) for part in _conjuncts(test)]
     counting = Slot(counter, ints(0), counter + 1)
     if limits and all(limit is not None for limit in limits) and carried[1].next is carried[1].parameter:
-        count, results = _counted(loop, counting, carried, functools.reduce(tf.minimum, limits), work, batching)
+        limit = functools.reduce(tf.minimum, limits)
+        # A list that every iteration lengthens or shortens bounds their number.
+        bounds = [capacity for i, capacity in lengths.items() if steps.get(i)]
+        most = min(bounds, default=0) if known(limit) is None else int(known(limit))
+        count, results = _counted(loop, counting, carried, limit, work, most if batching else 0)
     else:
         count, results = _tested(loop, counting, carried, test, work)
     return [_after(count, slot.first, steps[i]) if i in steps else results[i] for i, slot in enumerate(slots)]
 
 
 def _counted(
-    loop: Loop, counting: Slot, carried: dict[int, Slot], limit: Tensor, work: int, batching: bool
+    loop: Loop, counting: Slot, carried: dict[int, Slot], limit: Tensor, work: int, batch_size: int
 ) -> tuple[Tensor, dict[int, Tensor]]:
     """A loop whose number of iterations is known on entry, and is paid for in advance."""
-    results = {1: carried.pop(1).first}
-    count = known(limit)
-    if count is not None and int(count) * work <= FREE_WORK:
-        loop.work = int(count) * work
+    results = {i: slot.first for i, slot in carried.items() if slot.next is slot.parameter}
+    changing = {i: slot for i, slot in carried.items() if i not in results}
+    if known(limit) is not None and int(known(limit)) * work <= FREE_WORK:
+        loop.work = int(known(limit)) * work
     else:
         results[1] -= tf.cast(limit, tf.int64) * min(work, 1 << 28)
         limit = tf.where(results[1] >= 0, limit, 0)
-    if batching and loop.work:
-        results |= batch(loop, counting.parameter, carried, int(count))
-    results |= {i: slot.first for i, slot in carried.items() if slot.next is slot.parameter}
-    left = {i: slot for i, slot in carried.items() if i not in results}
-    if left:
-        results |= zip(left, close(loop, [counting, *left.values()], limit)[1:])
+    found = batched(loop, counting, changing, limit, batch_size) if 1 < batch_size <= LARGEST_FOLD else None
+    if found is None:
+        found = dict(zip(changing, close(loop, [counting, *changing.values()], limit)[1:]))
+    results |= found
+    if batch_size:
+        results[0] &= limit <= batch_size  # A batch checks only the iterations that it has rows for.
     return limit, results
 
 
