@@ -9,8 +9,8 @@ Run = Callable[[list[Any]], Sequence[Any]]
 
 # A contender runs a few calls in a row, and the first of them, with cold caches, is not counted.
 CALLS_PER_TURN, MOST_ROUNDS = 4, 4
-# Being this much slower than the leader ends a contender's race. Earlier ones win near ties.
-HOPELESS, NEAR_TIE = 1.6, 1.04
+# Being this much slower than the leader ends a contender's race. The first wins near ties.
+HOPELESS, NEAR_TIE = 2.0, 1.1
 
 
 class Race:
@@ -19,6 +19,7 @@ class Race:
         self._turns: list[Run] = []
         self._rounds = 0
         self.winner: Run | None = None
+        self.seconds = 0.0
         self._next_round()
 
     def run(self, inputs: list[Any]) -> Sequence[Any]:
@@ -34,10 +35,15 @@ class Race:
 
     def _next_round(self) -> None:
         if self._rounds:
-            typical = {contender: statistics.median(times) for contender, times in self._times.items()}
+            # Other work on the machine only ever adds time, so the lower quartile is the steadiest guide.
+            typical = {
+                contender: statistics.quantiles(times, n=4, method="inclusive")[0]
+                for contender, times in self._times.items()
+            }
             best = min(typical.values())
             self._times = {c: times for c, times in self._times.items() if typical[c] < HOPELESS * best}
             if len(self._times) == 1 or self._rounds == MOST_ROUNDS:
                 self.winner = next(c for c in self._times if typical[c] <= NEAR_TIE * best)
+                self.seconds = typical[self.winner]
         self._rounds += 1
         self._turns = [contender for contender in reversed(self._times) for _ in range(CALLS_PER_TURN)]

@@ -1,6 +1,6 @@
 """Moves one trace, for one set of input shapes, to the tier that runs it fastest.
 
-    cold -> (watching ->) compiling -> racing -> settled
+    cold -> (watching ->) compiling -> racing -> (challenged ->) settled
 
 A settled program goes back to compiling if it outgrows a capacity or its fuel, and gives up if its
 speculation fails more often than it holds.
@@ -29,7 +29,9 @@ from graphlift.tf_private import compiling
 
 # A trace is hot after this many calls, or after a few that took this long together.
 HOT_CALLS, FEW_CALLS, HOT_SECONDS = 16, 3, 2.0
-WATCHED_CALLS = 4
+WATCHED_CALLS = 8
+# A program with calls this slow, once it has run this long, races a version with fewer optimisations.
+SLOW_CALL_SECONDS, CHALLENGE_SECONDS = 2e-4, 0.5
 MOST_RECOMPILES = 8
 # Speculation stops when this many misses fall within twice as many calls.
 MOST_MISSES = 12
@@ -213,10 +215,41 @@ class Tiers:
     def _race(self, race: Race, inputs: list[Any]) -> Sequence[Any]:
         state = self._state
         results = race.run(inputs)
-        if race.winner == self._run_plain and self._state is state:
+        if race.winner is None or self._state is not state:
+            return results
+        if race.winner == self._run_plain:
             self._give_up(Blocked(None, "the plain tier was faster"))
-        elif race.winner is not None and self._state is state:
+        elif isinstance(self._compiled, Program) and self._options.is_bold and race.seconds > SLOW_CALL_SECONDS:
+            self._enter(functools.partial(self._challenge, self._compiled, CHALLENGE_SECONDS / race.seconds))
+        else:
             self._settle(race.winner)
+        return results
+
+    def _challenge(self, champion: Program, after_calls: float, inputs: list[Any]) -> Sequence[Any]:
+        """The optimisations follow rules of thumb, which a long-running program can afford to check."""
+        if champion.calls < after_calls:
+            return champion.run(inputs)
+        self._settle(champion.run)
+        options, start = dataclasses.replace(self._options, is_bold=False), time.perf_counter()
+        rival = self.program(inputs, options)
+        if rival.recipe == champion.recipe or not budget.PROCESS.spend():
+            return champion.run(inputs)
+        race = Race([champion.run, rival.run])
+
+        def duel(inputs: list[Any]) -> Sequence[Any]:
+            results = race.run(inputs)
+            if race.winner is not None and self._state is duel:
+                if race.winner == rival.run:
+                    self._use(rival)
+                    self._options = options
+                else:
+                    self._retired_calls += rival.calls
+                self._settle(race.winner)
+            return results
+
+        self._enter(duel)
+        results = rival.run(inputs)
+        self.compile_seconds += time.perf_counter() - start
         return results
 
     def _missed(self, inputs: list[Any], status: Any) -> Sequence[Any]:
@@ -230,10 +263,14 @@ class Tiers:
             return self._state(inputs)
         self.misses += 1
         self._recent_misses.append(program.calls)
-        is_failing = len(self._recent_misses) == MOST_MISSES and program.calls - self._recent_misses[0] < 2 * MOST_MISSES
+        is_failing = (
+            len(self._recent_misses) == MOST_MISSES and program.calls - self._recent_misses[0] < 2 * MOST_MISSES
+        )
         if is_failing and not self._trace.is_eager_to_compile:
             if program.avoided is not None:
                 self._split(program.avoided)
+            elif self._options.is_bold:
+                self._step_down(Exception())  # The polynomials have checks of their own.
             else:
                 self._give_up(Blocked(None, "its speculation kept failing"))
             return self._trace.plain.run(inputs)

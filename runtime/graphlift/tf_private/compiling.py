@@ -17,9 +17,7 @@ FunctionDef: Any = function_pb2.FunctionDef
 AttrValue: Any = attr_value_pb2.AttrValue
 # Runs a registered function by name, below all of TensorFlow's Python call layers.
 execute: Any = pywrap_tfe.TFE_Py_Execute
-# Runs one operation, without the microseconds that its generated wrapper spends.
-execute_op: Any = pywrap_tfe.TFE_Py_FastPathExecute
-# What those two raise. The call layers would turn the first into the second.
+# What it raises. The call layers would turn the first into the second.
 ExecutionFailure: Any = core._NotOkStatusException, tf.errors.OpError
 # Owns the registered functions, and prints what XLA makes of one.
 eager_context: Any = context.context()
@@ -32,8 +30,9 @@ optimization_barrier: Any = gen_xla_ops.xla_optimization_barrier
 replace_input: Callable[[Any, int, Any], None] = ops.Operation._update_input
 # The operations that the compiler emits must stay off the user's tape.
 stop_recording: Callable[[], Any] = record.stop_recording
-# Copies the bytes of a tensor to NumPy once, where `numpy()` copies twice.
+# Convert without the copy that `numpy()` adds, and without the dispatch of `tf.constant`.
 to_numpy: Callable[[Any], Any] = ops.EagerTensor._numpy
+from_numpy: Any = ops.EagerTensor
 # A plain tuple, in a tenth of the time that building a TensorShape takes.
 shape_of: Callable[[Any], tuple[int, ...]] = ops.EagerTensor._shape_tuple
 

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.execution.compiled.arrays import elements, overwrite, positions, put, reshape, resize, take
-from graphlift.execution.compiled.costs import elements_touched, is_product
+from graphlift.execution.compiled.costs import is_product
 from graphlift.execution.compiled.dataflow import (
     Loop,
     Node,
@@ -116,7 +116,7 @@ class _Split:
         largest = min(LARGEST_OPERAND, LARGEST_BATCH // self.count)
         if isinstance(node, Loop) or not (Batcher.supports(node) or node is self.counter.op):
             return False
-        return max((t.shape.num_elements() for t in (*node.inputs, *node.outputs) if varies(t, self.loop))) <= largest
+        return max(t.shape.num_elements() for t in (*node.inputs, *node.outputs) if varies(t, self.loop)) <= largest
 
     def _accumulates(self, tensor: Tensor, variable: Op) -> bool:
         """Whether `tensor` is the variable plus something, or the variable and something."""
@@ -144,7 +144,9 @@ class _Split:
         index, *others = elements(starts)
         if self._needs_of(starts) or dims(row) != [1, *dims(slot.first)[1:]]:
             return None
-        if not all(is_filled_with(other, 0) for other in others) or not all(map(self._fits, varying([index], self.loop))):
+        if not all(is_filled_with(other, 0) for other in others) or not all(
+            map(self._fits, varying([index], self.loop))
+        ):
             return None
         indices, counters = known(self.iterations.values(index)), known(self.iterations.values(self.counter))
         if indices is None or np.ptp(indices - counters) or not 0 <= indices.min() < slot.first.shape[0]:
@@ -155,7 +157,11 @@ class _Split:
         iterations = self.iterations
         if slot.next.op.type != UPDATE:
             is_flag = term.dtype == tf.bool
-            return slot.first & tf.reduce_all(iterations.terms(term), 0) if is_flag else slot.first + iterations.total(term)
+            return (
+                slot.first & tf.reduce_all(iterations.terms(term), 0)
+                if is_flag
+                else slot.first + iterations.total(term)
+            )
         first, shape = self._first_row(slot) or 0, dims(slot.first)
         rows = reshape(iterations.values(term), [self.count, *shape[1:]])
         rows = rows if iterations.row is self.counter else tf.reverse(rows, [0])
@@ -223,7 +229,9 @@ def _counts_down(index: Tensor) -> bool:
     return False
 
 
-def batched(loop: Loop, counting: Slot, carried: Mapping[int, Slot], limit: Tensor, count: int) -> dict[int, Tensor] | None:
+def batched(
+    loop: Loop, counting: Slot, carried: Mapping[int, Slot], limit: Tensor, count: int
+) -> dict[int, Tensor] | None:
     """The results of a loop that runs `limit` times, which is at most `count`. None if it cannot be batched."""
     try:
         return _Split(loop, counting.parameter, carried, limit, count).run(counting)

@@ -37,7 +37,7 @@ def _branch(lowering: Lowering, test: Tensor, then: Arm, orelse: Arm) -> list[Va
             lowering.state = dict(before)
             try:
                 outcomes[side] = arm(), lowering.state
-            except Unreachable if lowering.strict else Blocked as failure:
+            except Unreachable if lowering.is_strict else Blocked as failure:
                 failures.append(failure)
                 lowering.avoided = lowering.avoided if isinstance(failure, Unreachable) else failure
     finally:
@@ -140,7 +140,7 @@ def _while(lowering: Lowering, op: Op, *inputs: Value) -> list[Value]:
     slots = list(map(Slot, parameters, flat(first), flat(following)))
     offsets = itertools.accumulate((len(leaf_specs(form)) for form in forms.values()), initial=0)
     lengths = {at: form.capacity for at, form in zip(offsets, forms.values()) if isinstance(form, ListForm)}
-    values = enter(loops.finish(loop, slots, going, lengths, lowering.batching))
+    values = enter(loops.finish(loop, slots, going, lengths, lowering.is_bold))
     # The last test, which ends the loop, has checks like the others.
     test(values)
     return values

@@ -9,11 +9,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from graphlift.execution.compiled.arrays import reshape, resize
+from graphlift.execution.compiled.arrays import reshape
 from graphlift.execution.compiled.dataflow import Loop, Op, Tensor, dims, in_order, known, operands, producer, size
+from graphlift.execution.operations import Uncompilable
+from graphlift.execution.operations.pooling import Windows
 from graphlift.tf_private import compiling
 
 # An axis shorter than this does not fill the vector registers.
@@ -23,13 +24,15 @@ SHORTEST_UNROLLED = 4
 WORTHWHILE = 2048
 
 
+def _stored(tensor: Tensor) -> Tensor:
+    """The tensor as it stands, in memory. Flat, it leaves XLA no layout to choose and copy from."""
+    (flat,) = compiling.optimization_barrier([reshape(tensor, [size(tensor)])])
+    return reshape(flat, dims(tensor))
+
+
 def _transposed(matrix: Tensor) -> Tensor:
-    """A real transposition. Without the barrier XLA folds it back into the product."""
-    rank = matrix.shape.rank
-    result = tf.transpose(matrix, [*range(rank - 2), rank - 1, rank - 2])
-    (held,) = compiling.optimization_barrier([result])
-    held.set_shape(result.shape)
-    return held
+    """A real transposition, which XLA cannot fold back into the product."""
+    return _stored(tf.linalg.matrix_transpose(matrix))
 
 
 def _matmul(op: Op) -> Tensor | None:
@@ -42,7 +45,7 @@ def _matmul(op: Op) -> Tensor | None:
         return None
     depends = op.graph.depends
     if flips_a and not flips_b and n < NARROW and m >= 4 * n:
-        return tf.linalg.matrix_transpose(compiling.optimization_barrier([tf.matmul(_transposed(b), a)])[0])
+        return tf.linalg.matrix_transpose(_stored(tf.matmul(_transposed(b), a)))
     if flips_a:
         return tf.matmul(_transposed(a), b, transpose_b=flips_b)
     if flips_b and depends[b.op] < depends[op]:
@@ -59,7 +62,9 @@ def _arg_extreme(op: Op) -> Tensor | None:
     extreme = (tf.reduce_max if op.type == "ArgMax" else tf.reduce_min)(values, axis, keepdims=True)
     shape = [count] + [1] * (values.shape.rank - 1 - axis % values.shape.rank)
     positions = reshape(tf.range(count, dtype=tf.float32), shape)
-    return tf.cast(tf.reduce_min(tf.where(tf.equal(values, extreme), positions, count - 1.0), axis), op.outputs[0].dtype)
+    return tf.cast(
+        tf.reduce_min(tf.where(tf.equal(values, extreme), positions, count - 1.0), axis), op.outputs[0].dtype
+    )
 
 
 def _fold(op: Op, values: Tensor, axes: Sequence[int]) -> Tensor | None:
@@ -71,7 +76,7 @@ def _fold(op: Op, values: Tensor, axes: Sequence[int]) -> Tensor | None:
     together = math.gcd(rows, 32)
     if together == 1 or values.dtype not in (tf.float32, tf.float64):
         return None
-    (partial,) = compiling.optimization_barrier([tf.reduce_sum(reshape(values, [rows // together, together * width]), 0)])
+    partial = _stored(tf.reduce_sum(reshape(values, [rows // together, together * width]), 0))
     total = tf.reduce_sum(reshape(partial, [together, width]), 0)
     return reshape(total / rows if op.type == "Mean" else total, dims(op.outputs[0]))
 
@@ -84,51 +89,31 @@ def _reduction(op: Op) -> Tensor | None:
     if op.type == "BiasAddGrad":
         return _fold(op, values, range(rank - 1)) if op.get_attr("data_format") == b"NHWC" else None
     axes = sorted({axis % rank for axis in known(op.inputs[1]).ravel().tolist()})
-    if op.type in COMBINERS and axes == [rank - 1] and 1 < values.shape[-1] <= SHORTEST_UNROLLED and values.dtype.size != 2:
+    if (
+        op.type in COMBINERS
+        and axes == [rank - 1]
+        and 1 < values.shape[-1] <= SHORTEST_UNROLLED
+        and values.dtype.size != 2
+    ):
         # A few columns fuse with the operations around them, which a reduction does not.
         return reshape(functools.reduce(COMBINERS[op.type], tf.unstack(values, axis=-1)), dims(op.outputs[0]))
     return _fold(op, values, axes) if op.type in ("Sum", "Mean") else None
 
 
-def _tiles(op: Op, images: Tensor) -> list[Tensor] | None:
-    """The pixels at each position of pooling windows that neither overlap nor leave the image."""
-    window, (batch, height, width, channels) = op.get_attr("ksize"), dims(images)
-    _, tall, wide, _ = window
-    is_whole = op.get_attr("padding") == b"VALID" or (op.get_attr("padding") == b"SAME" and not (height % tall or width % wide))
-    if op.get_attr("data_format") != b"NHWC" or window != op.get_attr("strides") or window[::3] != [1, 1]:
-        return None
-    if not is_whole or tall * wide > 16:
-        return None
-    rows, columns = height // tall, width // wide
-    kept = images[:, : rows * tall, : columns * wide]
-    return [kept[:, i::tall, j::wide] for i, j in itertools.product(range(tall), range(wide))]
-
-
 def _max_pool(op: Op) -> Tensor | None:
-    tiles = _tiles(op, op.inputs[0])
-    return tiles and functools.reduce(tf.maximum, tiles)
-
-
-def _max_pool_gradient(op: Op) -> Tensor | None:
-    images, pooled, gradient = op.inputs
-    if (tiles := _tiles(op, images)) is None:
+    try:
+        return functools.reduce(tf.maximum, Windows.of(op, op.inputs[0]).pixels)
+    except Uncompilable:
         return None
-    _, tall, wide, _ = op.get_attr("ksize")
-    batch, rows, columns, channels = dims(gradient)
-    winner = tf.fill(dims(gradient), len(tiles) - 1)
-    for position in reversed(range(len(tiles) - 1)):
-        winner = tf.where(tf.equal(tiles[position], pooled), position, winner)
-    spread = [batch, rows, 1, columns, 1, channels]
-    positions = np.arange(len(tiles), dtype=np.int32).reshape(tall, 1, wide, 1)
-    routed = tf.where(tf.equal(reshape(winner, spread), positions), reshape(gradient, spread), tf.zeros([], gradient.dtype))
-    return resize(reshape(routed, [batch, rows * tall, columns * wide, channels]), dims(images))
 
 
 def _convolution(op: Op) -> Tensor | None:
     """With so few weights for each output, shifted copies beat the gathering of patches."""
     images, kernel = op.inputs
     tall, wide, depth, _ = dims(kernel)
-    is_simple = op.get_attr("strides") == op.get_attr("dilations") == [1, 1, 1, 1] and op.get_attr("data_format") == b"NHWC"
+    is_simple = (
+        op.get_attr("strides") == op.get_attr("dilations") == [1, 1, 1, 1] and op.get_attr("data_format") == b"NHWC"
+    )
     if not is_simple or op.get_attr("padding") == b"EXPLICIT" or depth != images.shape[3] or tall * wide * depth > 27:
         return None
     if images.dtype not in (tf.float32, tf.float64):
@@ -145,7 +130,6 @@ FAST_FORMS: dict[str, Callable[[Op], Tensor | None]] = {
     **dict.fromkeys(["ArgMax", "ArgMin"], _arg_extreme),
     **dict.fromkeys([*COMBINERS, "Mean", "BiasAddGrad"], _reduction),
     "MaxPool": _max_pool,
-    "MaxPoolGrad": _max_pool_gradient,
     "Conv2D": _convolution,
 }
 

@@ -118,9 +118,7 @@ class _Splitting(Copy):
         used = {id(t): t for op in stage for t in op.inputs if t.op not in inside}.values()
         inputs = [t for t in used if t.op.type != "Const"]
         constants = [t.op for t in used if t.op.type == "Const" and is_numeric(t.dtype)]
-        outputs = [
-            t for op in stage for t in op.outputs if id(t) in returned or not inside.issuperset(t.consumers())
-        ]
+        outputs = [t for op in stage for t in op.outputs if id(t) in returned or not inside.issuperset(t.consumers())]
         if dead := [t for t in outputs if not self.source.is_live(t)]:
             raise Blocked(dead[0].op, "only the plain tier needs its result")
         piece, specs = Piece([*constants, *stage], inputs, outputs), list(map(self._spec, inputs))
@@ -155,17 +153,20 @@ class _Splitting(Copy):
         piece, translation = island.piece, island.translation
         signature = translation.definitions[0].signature
         dtypes = [tf.as_dtype(output.type) for output in signature.output_arg]
-        taken = [(t, spec) for t, spec, is_taken in zip(self.new(piece.inputs), island.specs, translation.taken) if is_taken]
+        taken = [
+            (t, spec) for t, spec, is_taken in zip(self.new(piece.inputs), island.specs, translation.taken) if is_taken
+        ]
         is_open = [(t, spec) for t, spec in taken if t.dtype != tf.resource and not t.shape.is_fully_defined()]
 
         def compiled() -> list[Tensor]:
             call = compiling.call_compiled(signature.name, [tensor for tensor, _ in taken], dtypes)
             with tf.control_dependencies([call]):
                 results = list(call.outputs)
-                is_done = tf.equal(results.pop(), 0) if translation.has_status else tf.constant(True)
-                for i, rank in reversed(translation.trimmed.items()):
-                    sizes = results.pop()
-                    results[i] = tf.slice(results[i], [0] * rank, sizes * tf.cast(is_done, tf.int32))
+                status = results.pop() if translation.has_status else tf.constant([0])
+                code, *sizes = tf.split(status, [1, *translation.trimmed.values()])
+                is_done = tf.equal(tf.reshape(code, []), 0)
+                for (i, rank), size in zip(translation.trimmed.items(), sizes):
+                    results[i] = tf.slice(results[i], [0] * rank, tf.where(is_done, size, 0))
                 return [tf.identity(is_done), *results]
 
         def skipped() -> list[Tensor]:

@@ -8,7 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.execution.compiled.dataflow import Op, Tensor, known
+from graphlift.execution.compiled.dataflow import Op, Tensor, known, size
+from graphlift.execution.compiled.elementary import ELEMENTARY, FEWEST_ELEMENTS
 from graphlift.execution.compiled.sizes import Sizes
 from graphlift.execution.compiled.source import Graph, Source
 from graphlift.execution.compiled.values import Filler, Foreign, Padded, Value, is_numeric
@@ -52,9 +53,9 @@ class Lowering:
     handlers: Handlers
     sizes: Sizes
     # Whether to refuse an operation that has no row even in a branch, which might never run.
-    strict: bool
-    # Whether loops may run all their iterations at once.
-    batching: bool
+    is_strict: bool
+    # Whether to batch loops and use polynomials.
+    is_bold: bool
     state: dict[Hashable, Tensor]
     # Host calls to make after a successful run, with their arguments.
     effects: list[tuple[Op, Callable[..., Any], list[Value]]] = dataclasses.field(default_factory=list)
@@ -132,6 +133,13 @@ class Lowering:
             raise ValueError("it reads a value that was never set")
         if not all(isinstance(value, tf.Tensor) for value in inputs):
             raise Uncompilable("the shape of its input depends on the data")
+        if (
+            self.is_bold
+            and op.type in ELEMENTARY
+            and inputs[0].dtype == tf.float64
+            and size(inputs[0]) >= FEWEST_ELEMENTS
+        ):
+            return [ELEMENTARY[op.type](inputs[0], self.require)]
         results = list(RULES[op.type](op, list(inputs), self.require))
         if not all(result.shape.is_fully_defined() for result in results):
             raise Uncompilable("the shape of its result depends on the data")

@@ -15,7 +15,7 @@ from graphlift.execution.compiled.values import Padded, Value, data_of, masked, 
 from graphlift.execution.operations import Uncompilable
 
 ELEMENTWISE = """
-    Abs Acos Acosh Add AddV2 Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Cast Ceil ClipByValue Cos
+    Abs Acos Acosh Add AddV2 Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil ClipByValue Cos
     Cosh DivNoNan Elu EluGrad Equal Erf Erfc Exp Expm1 Floor Greater GreaterEqual Invert IsFinite IsInf IsNan
     LeakyRelu LeakyReluGrad LeftShift Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul
     MulNoNan Neg NotEqual OnesLike RealDiv Reciprocal ReciprocalGrad Relu Relu6 Relu6Grad ReluGrad RightShift Rint
@@ -23,7 +23,7 @@ ELEMENTWISE = """
     Sqrt SqrtGrad Square SquaredDifference Sub Tan Tanh TanhGrad Xdivy Xlog1py Xlogy BiasAdd
 """.split()
 # Their rows check each element, and ones pass every check.
-CHECKED = "CheckNumerics Div FloorDiv FloorMod Mod Pow TruncateDiv TruncateMod".split()
+CHECKED = "Cast CheckNumerics Div FloorDiv FloorMod Mod Pow TruncateDiv TruncateMod".split()
 
 
 def _lowest(dtype: tf.DType) -> Any:
@@ -200,7 +200,9 @@ def _squeeze(lowering: Lowering, op: Op, value: Padded) -> Value:
         if axis in axes or not axes:
             lowering.require(tf.equal(tf.equal(value.sizes[axis], 1), axis in axes))
     axes = axes or [axis for axis, size in enumerate(value.sizes) if known(size) == 1]
-    data = resize(value.data, [1 if a in axes and a in padded_axes(value) else n for a, n in enumerate(value.data.shape)])
+    data = resize(
+        value.data, [1 if a in axes and a in padded_axes(value) else n for a, n in enumerate(value.data.shape)]
+    )
     return padded(tf.squeeze(data, axes) if axes else data, [s for a, s in enumerate(value.sizes) if a not in axes])
 
 

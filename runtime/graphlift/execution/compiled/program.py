@@ -1,6 +1,8 @@
 """A translation that is registered with TensorFlow, and can be called."""
 
+import collections
 import itertools
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +12,13 @@ import tensorflow as tf
 from graphlift.execution.compiled.source import Source
 from graphlift.execution.compiled.translation import Piece, Translation
 from graphlift.tf_private import compiling
-from graphlift.tf_private.compiling import ExecutionFailure, execute, execute_op, to_numpy
+from graphlift.tf_private.compiling import ExecutionFailure, execute, from_numpy, shape_of, to_numpy
 
 # Given the inputs of a run that changed nothing, and its status or XLA's error, gives the results another way.
 OnMiss = Callable[[list[Any], Any], Sequence[Any]]
+
+# Up to this many elements, NumPy cuts off padding sooner than TensorFlow can dispatch a slice.
+LARGEST_HOST_TRIM = 1 << 15
 
 
 def whole(source: Source) -> Piece:
@@ -38,12 +43,21 @@ def _unregister(names: Sequence[str]) -> None:
         compiling.eager_context.remove_function(name)
 
 
+def _trim(tensor: Any, sizes: tuple[int, ...]) -> Any:
+    if shape_of(tensor) == sizes:
+        return tensor
+    if math.prod(sizes) > LARGEST_HOST_TRIM:
+        return tf.slice(tensor, [0] * len(sizes), sizes)
+    return from_numpy(to_numpy(tensor)[tuple(map(slice, sizes))], "")
+
+
 class Program:
     """XLA compiles it during its first run."""
 
     def __init__(self, translation: Translation, captures: Sequence[Any], on_miss: OnMiss) -> None:
         signature = translation.definitions[0].signature
         self.calls = 0
+        self.recipe = collections.Counter(node.op for f in translation.definitions for node in f.node_def)
         self.avoided = translation.avoided
         self.close = register(self, translation.definitions)
         self._on_miss = on_miss
@@ -51,7 +65,9 @@ class Program:
         self._name, self._count = signature.name, len(signature.output_arg)
         self._captures, self._taken = list(captures), translation.taken
         self._has_status, self._effects = translation.has_status, translation.effects
-        self._origins = {i: tf.zeros([rank], tf.int32) for i, rank in reversed(translation.trimmed.items())}
+        ends = itertools.accumulate(translation.trimmed.values(), initial=1)
+        # For each padded output, where its sizes are in the status.
+        self._trimmed = [(i, slice(*span)) for i, span in zip(translation.trimmed, itertools.pairwise(ends))]
         self._takes_all = all(translation.taken)
 
     def _arguments(self, inputs: list[Any]) -> list[Any]:
@@ -63,15 +79,16 @@ class Program:
         try:
             outputs = execute(self._handle, "", self._name, arguments, None, self._count)
         except ExecutionFailure as error:
-            status: Any = error
+            cause: Any = error
         else:
-            if not (status := self._has_status and to_numpy(outputs.pop())):
-                return self._finish(outputs) if self._origins or self._effects else outputs  # type: ignore[no-any-return]
-        return self._on_miss(inputs, status)
+            status = memoryview(outputs.pop()) if self._has_status else (0,)
+            if not (cause := status[0]):
+                for i, sizes in self._trimmed:
+                    outputs[i] = _trim(outputs[i], tuple(status[sizes]))
+                return self._replay(outputs) if self._effects else outputs  # type: ignore[no-any-return]
+        return self._on_miss(inputs, cause)
 
-    def _finish(self, outputs: list[Any]) -> list[Any]:
-        for i, origin in self._origins.items():
-            outputs[i] = execute_op(compiling.eager_context, "Slice", None, outputs[i], origin, outputs.pop())
+    def _replay(self, outputs: list[Any]) -> list[Any]:
         count = len(outputs) - sum(n for _, n in self._effects)
         arguments = iter(outputs[count:])
         for callback, n in self._effects:

@@ -66,7 +66,9 @@ class Schedule:
         return [n for n in nodes if isinstance(n, Branch | Loop) or not (n.type == "Placeholder" or is_repeatable(n))]
 
     def _earlier(self, node: Node) -> list[Node]:
-        return self._nodes([t for op in node.selects for t in op.inputs] if isinstance(node, Branch) else operands(node))
+        return self._nodes(
+            [t for op in node.selects for t in op.inputs] if isinstance(node, Branch) else operands(node)
+        )
 
     def _use(self, tensors: Sequence[Tensor], region: Region) -> None:
         for node in self._nodes(tensors):

@@ -17,6 +17,8 @@ GROWING_LISTS = {"TensorListPushBack", "TensorListSetItem", "TensorListReserve",
 GROWING_TENSORS = {"ConcatV2", "Range", "Fill", "BroadcastTo", "Tile", "Pad", "PadV2"}
 MOST_AXES = 8
 GUESS = 16
+# Unused room costs time on every call, so there is none until a size has been seen to grow.
+HEADROOM = 1.0, 1.25, 2.0, 4.0
 
 
 class Unobserved(Exception):
@@ -37,7 +39,7 @@ class Sizes:
         self._largest = np.zeros((len(self._sites), MOST_AXES), np.int32)
         self._capacities = self._largest + (GUESS if may_guess else 0)
         self._asked = np.zeros(self._largest.shape, bool)
-        self._is_known = may_guess
+        self._is_known, self._shortages = may_guess, 0
         self._watched: PlainFunction | None = None
         self._record: Any = None
 
@@ -79,8 +81,9 @@ class Sizes:
         seen = self._largest = tf.raw_ops.ReadVariableOp(resource=self._record, dtype=tf.int32).numpy()
         is_short = bool(((seen > self._capacities) & self._asked).any())
         if is_short or not self._is_known:
-            # Unused room is cleared on every call, so there is little until a size has been seen to vary.
-            self._capacities = np.maximum(self._capacities, 2 * seen if is_short else seen + seen // 8 + 1)
+            self._shortages += is_short
+            headroom = HEADROOM[min(self._shortages, len(HEADROOM) - 1)]
+            self._capacities = np.maximum(self._capacities, np.ceil(seen * headroom).astype(np.int64))
         self._is_known = True
         return is_short
 
@@ -112,7 +115,9 @@ class _Watching(Copy):
             record = tf.raw_ops.VarHandleOp(dtype=tf.int32, shape=shape, shared_name=self._name)
             sizes = tf.stack([_sizes_of(tensor) for tensor in self.new(here)])
             rows = [self._sites[id(tensor)] for tensor in here]
-            self.graph.control_outputs.append(tf.raw_ops.ResourceScatterMax(resource=record, indices=rows, updates=sizes))
+            self.graph.control_outputs.append(
+                tf.raw_ops.ResourceScatterMax(resource=record, indices=rows, updates=sizes)
+            )
 
 
 def _sizes_of(tensor: Tensor) -> Tensor:

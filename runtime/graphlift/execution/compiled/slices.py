@@ -43,7 +43,9 @@ def _index(lowering: Lowering, index: Tensor, size: Tensor) -> Span:
 def _range(lowering: Lowering, begin: Tensor | None, end: Tensor | None, size: Tensor) -> Span:
     if begin is not None and end is not None and known(begin) is None:
         # x[i : i + n] has a fixed size, unless it is cut short.
-        widened = [t.op.inputs[0] if t.op.type == "Cast" and t.op.inputs[0].dtype.is_integer else t for t in (end, begin)]
+        widened = [
+            t.op.inputs[0] if t.op.type == "Cast" and t.op.inputs[0].dtype.is_integer else t for t in (end, begin)
+        ]
         if (length := difference(*widened)) is not None and 0 < length <= tf.int32.max:
             lowering.require(in_range(as_index(begin), size - (length - 1)))
             return Span(as_index(begin), ints(length))

@@ -75,7 +75,9 @@ class Source:
 
     def tensors(self, graph: Graph | None = None) -> Iterator[Tensor]:
         """The live tensors of a graph and of all below it, once each."""
-        graphs = in_order([graph or self.graph], lambda g: [c for op in self.live_ops(g) for c in self.called.get(op, ())])
+        graphs = in_order(
+            [graph or self.graph], lambda g: [c for op in self.live_ops(g) for c in self.called.get(op, ())]
+        )
         return (t for g in graphs for op in self.ops[g] for t in op.outputs if self.is_live(t))
 
     def passes_through(self, graph: Graph, index: int) -> bool:

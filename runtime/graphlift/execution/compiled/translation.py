@@ -14,7 +14,7 @@ from graphlift.execution.compiled.lists import LISTS
 from graphlift.execution.compiled.lowering import FUEL, OK, Blocked, Handlers, Lowering
 from graphlift.execution.compiled.padded import PADDED, PADS
 from graphlift.execution.compiled.schedule import Schedule
-from graphlift.execution.compiled.shapes import SHAPES, shape_vector
+from graphlift.execution.compiled.shapes import SHAPES
 from graphlift.execution.compiled.simplify import SIMPLIFICATIONS
 from graphlift.execution.compiled.sizes import Sizes
 from graphlift.execution.compiled.slices import SLICES
@@ -24,7 +24,7 @@ from graphlift.execution.compiled.variables import VARIABLES
 from graphlift.execution.compiled.writer import Function, Writer, type_attr
 from graphlift.tf_private import compiling
 
-# The last output of a program that can fail.
+# The code that a status vector starts with.
 SUCCEEDED, FAILED_CHECK, OUT_OF_FUEL = 0, 1, 2
 
 
@@ -47,7 +47,9 @@ HANDLERS = Handlers(
         **PADS,
     },
     padded=PADDED,
-    moving=frozenset([*IDENTITIES, *CONTROL_FLOW, "Assert", "OptionalFromValue", "OptionalGetValue", "TensorListPushBack"]),
+    moving=frozenset(
+        [*IDENTITIES, *CONTROL_FLOW, "Assert", "OptionalFromValue", "OptionalGetValue", "TensorListPushBack"]
+    ),
 )
 
 
@@ -72,13 +74,13 @@ class Piece:
 
 @dataclasses.dataclass(frozen=True)
 class Translation:
-    """The program returns the piece's outputs, the arguments of its effects, their sizes, and its status."""
+    """The program returns the piece's outputs, the arguments of its effects, and perhaps a status vector."""
 
     # The first is the one to call.
     definitions: list[Any]
     # Which inputs of the piece it takes.
     taken: list[bool]
-    # The ranks of the padded results, by position. One vector of sizes follows for each.
+    # The ranks of the padded results, by position. Their sizes follow the code in the status vector.
     trimmed: dict[int, int]
     effects: list[tuple[Callable[..., Any], int]]
     has_status: bool
@@ -98,12 +100,13 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
         results = [_result(tensor.op, value) for tensor, value in zip(piece.outputs, values)]
         results += [_result(op, value) for op, _, arguments in lowering.effects for value in arguments]
         trimmed = {i: len(value.sizes) for i, value in enumerate(results) if isinstance(value, Padded)}
-        outputs = [*map(data_of, results), *(shape_vector(results[i].sizes) for i in trimmed)]
+        outputs = list(map(data_of, results))
 
         has_fuel = lowering.state[FUEL] >= 0
         ok = lowering.state[OK] & has_fuel
-        if has_status := not known(ok):
-            outputs.append(tf.where(has_fuel, tf.cast(~ok, tf.int32), ints(OUT_OF_FUEL)))
+        if has_status := bool(trimmed) or not known(ok):
+            status = tf.where(has_fuel, tf.cast(~ok, tf.int32), ints(OUT_OF_FUEL))
+            outputs.append(tf.stack([status, *(size for i in trimmed for size in results[i].sizes)]))
         writes = {
             key: tf.where(ok, value, before[key])
             for key, value in lowering.state.items()

@@ -4,7 +4,7 @@ A row copies its operation, adds a check to it, or rewrites it. A call whose che
 tier. An operation with no row is never compiled.
 """
 
-from graphlift.execution.operations import arithmetic, draws, extremes, indexing, matrices, networks, unchanged
+from graphlift.execution.operations import arithmetic, draws, extremes, indexing, matrices, networks, pooling, unchanged
 from graphlift.execution.operations.failures import can_fail
 from graphlift.execution.operations.rows import Require, Rule, Uncompilable, copy_op
 
@@ -16,6 +16,7 @@ RULES: dict[str, Rule] = {
     **extremes.ROWS,
     **indexing.ROWS,
     **networks.ROWS,
+    **pooling.ROWS,
     **matrices.ROWS,
     **draws.ROWS,
 }
