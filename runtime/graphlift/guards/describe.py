@@ -19,3 +19,7 @@ def describe(value: Any) -> str:
     if isinstance(value, list | tuple | dict | set):
         return f"{type(value).__name__} of length {len(value)}"
     return str(getattr(value, "__qualname__", None) or f"a {type(value).__name__}")
+
+
+def describe_change(name: str, was: str, found: Any) -> str:
+    return f"`{name}` changed from {was} to {describe(found)}"

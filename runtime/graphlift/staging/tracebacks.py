@@ -3,7 +3,7 @@
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from types import CodeType, FunctionType, TracebackType
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple, TypeVar
 
 from graphlift_transpiler import is_converted
@@ -23,18 +23,24 @@ _STAND_IN = (lambda: sys._getframe()).__code__
 _CALLER = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 
 
+def continues(code: CodeType, outer: CodeType) -> bool:
+    """Whether `code` is a block of the function that `outer` is part of, and so no call of the user's."""
+    # A block has its function's name, and a qualified name that ends in its role.
+    is_block = not code.co_qualname.endswith(code.co_name) and is_converted(code)
+    return is_block and (code.co_filename, code.co_name) == (outer.co_filename, outer.co_name)
+
+
 def user_traceback(error: BaseException | None = None) -> list[Frame]:
     """The user's frames from the decorated function down to `error`, one for each function call."""
     running = [(frame, frame.f_lineno) for frame in user_frames()][::-1]
     unwound = traceback.walk_tb(error.__traceback__ if error else None)
-    frames: list[Frame] = []
+    calls: list[tuple[FrameType, int]] = []
     for frame, number in [*running, *unwound]:
-        code = frame.f_code
-        if is_converted(code) or code.co_consts is _STAND_IN.co_consts:
-            if frames and (frames[-1].filename, frames[-1].function) == (code.co_filename, code.co_name):
-                frames.pop()
-            frames.append(Frame(code.co_filename, number, code.co_name))
-    return frames
+        if is_converted(frame.f_code) or frame.f_code.co_consts is _STAND_IN.co_consts:
+            if calls and (frame is calls[-1][0] or continues(frame.f_code, calls[-1][0].f_code)):
+                calls.pop()
+            calls.append((frame, number))
+    return [Frame(frame.f_code.co_filename, number, frame.f_code.co_name) for frame, number in calls]
 
 
 def _placed(code: CodeType, frame: Frame) -> FunctionType:

@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,6 +38,14 @@ class Trace:
     statements: dict[tuple[Line, str], bool]
     seconds: float
     variables: Sequence[weakref.ref[Any]] = field(default=())
+    converting_seconds: float = 0.0
+    """The part of `seconds` that went into converting functions."""
+    on_drop: Callable[[Executable], None] | None = None
+
+    def __del__(self) -> None:
+        # `weakref.finalize` would hold the executable, and through its callbacks perhaps this very trace.
+        if self.on_drop:
+            self.on_drop(self.executable)
 
     def run(self, inputs: list[Any], kept: Kept) -> Any:
         """Run eagerly."""
