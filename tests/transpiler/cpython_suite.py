@@ -8,6 +8,7 @@ import io
 import json
 import sys
 import unittest
+from collections import defaultdict
 from contextlib import redirect_stdout
 from importlib import import_module
 from types import FunctionType
@@ -16,28 +17,35 @@ import graphlift
 from graphlift_transpiler import is_converted
 
 
-def convert_in_place(filename):
-    """Convert every function and method that was defined in a file. Returns how many there were."""
-    functions = [
-        each
-        for each in gc.get_objects()
-        if type(each) is FunctionType and each.__code__.co_filename == filename
-    ]
+def functions_by_file():
+    found = defaultdict(list)
+    for each in gc.get_objects():
+        if type(each) is FunctionType:
+            found[each.__code__.co_filename].append(each)
+    return found
+
+
+def run(functions, tests):
     for function in functions:
         function.__code__ = graphlift.convert(function).__code__
-    return sum(is_converted(function.__code__) for function in functions)
-
-
-def run(module, test_module):
-    tests = import_module(f"test.{test_module}")
-    converted = convert_in_place(import_module(module).__file__)
     result = unittest.TestResult()
     unittest.defaultTestLoader.loadTestsFromModule(tests).run(result)
-    failures = {test.id().removeprefix("test."): trace for test, trace in result.failures + result.errors}
-    return {"converted": converted, "tests": result.testsRun, "failures": failures}
+    return {
+        "converted": sum(is_converted(function.__code__) for function in functions),
+        "tests": result.testsRun,
+        "failures": {test.id(): trace for test, trace in result.failures + result.errors},
+    }
+
+
+def main(suites):
+    modules = {import_module(name): import_module(f"test.{tests}") for name, tests in suites.items()}
+    functions = functions_by_file()
+    import_module("graphlift.operators")
+    gc.freeze()  # These tests often collect garbage, which is slow over TensorFlow's many objects.
+    with redirect_stdout(io.StringIO()):
+        outcomes = {each.__name__: run(functions[each.__file__], tests) for each, tests in modules.items()}
+    print(json.dumps(outcomes))
 
 
 if __name__ == "__main__":
-    with redirect_stdout(io.StringIO()):
-        outcomes = {module: run(module, tests) for module, tests in json.loads(sys.argv[1]).items()}
-    print(json.dumps(outcomes))
+    main(json.loads(sys.argv[1]))

@@ -152,8 +152,6 @@ def test_work_grows_linearly_with_length(tmp_path_factory):
 
 
 def test_a_sample_of_the_standard_library_and_keras_converts():
-    sample = (
-        sorted(sweep.STANDARD_LIBRARY.glob("*.py"))[::12] + sweep.python_files(sweep.keras_directory())[::40]
-    )
+    sample = sorted(sweep.STANDARD_LIBRARY.glob("*.py"))[::12] + sweep.python_files(sweep.keras_directory())[::40]
     count, failures = sweep.sweep(sample)
     assert count > 300 and not failures

@@ -14,12 +14,9 @@ LIBRARY = (
 ).split()
 # Here the tests are themselves the code that is converted.
 LANGUAGE = (
-    "augassign class dictcomps exception_variations fstring keywordonlyarg named_expressions scope with "
-    "yield_from"
+    "augassign class dictcomps exception_variations fstring keywordonlyarg named_expressions scope with yield_from"
 ).split()
-SUITES = {name: f"test_{name}" for name in LIBRARY} | {
-    f"test.test_{name}": f"test_{name}" for name in LANGUAGE
-}
+SUITES = {name: f"test_{name}" for name in LIBRARY} | {f"test.test_{name}": f"test_{name}" for name in LANGUAGE}
 
 
 @pytest.mark.skipif(not (find_spec("test") and find_spec("test.test_textwrap")), reason="no `test` package")

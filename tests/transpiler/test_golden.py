@@ -26,7 +26,11 @@ def test_agrees_with_eager(path, capsys):
     function, calls = load(path)
     for args in calls:
         expected, printed = outcome(function.python_function, args), capsys.readouterr().out
-        assert_same(outcome(function, args), expected)
+        if isinstance(expected, Exception):
+            with pytest.raises(type(expected)):
+                function(*args)
+        else:
+            assert_same(function(*args), expected)
         assert capsys.readouterr().out == printed
 
 
@@ -62,7 +66,7 @@ def outcome(function, args):
     try:
         return function(*args)
     except (AssertionError, NameError, ValueError) as error:
-        return type(error)
+        return error
 
 
 def assert_same(actual, expected):

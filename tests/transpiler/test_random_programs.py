@@ -34,9 +34,7 @@ class Writer:
 
     def test(self):
         x = self.variable()
-        return self.random.choice(
-            ["choose()"] * 4 + [f"({x} := choose())", f"choose() and ({x} := choose())"]
-        )
+        return self.random.choice(["choose()"] * 4 + [f"({x} := choose())", f"choose() and ({x} := choose())"])
 
     def block(self, depth, in_loop):
         lines = [line for _ in range(self.random.randint(1, 3)) for line in self.statement(depth, in_loop)]
@@ -73,9 +71,7 @@ class Writer:
             case "finally":
                 return clause("try:") + clause("finally:")
             case "with":
-                return clause(
-                    self.random.choice(["with suppress(Exception):", f"with nullcontext(7) as {x}:"])
-                )
+                return clause(self.random.choice(["with suppress(Exception):", f"with nullcontext(7) as {x}:"]))
             case "match":
                 cases = clause(f"case (1, {x}) if choose():") + maybe("case (_, 0):")
                 return ["match choose(), choose():", *("    " + line for line in cases)]

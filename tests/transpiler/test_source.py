@@ -72,9 +72,7 @@ def test_remembered_source_outlives_an_edit(path, old, new):
 
 
 def test_a_decorated_function_and_its_callee_outlive_their_file(path):
-    source = (
-        "import graphlift\ndef g(x):\n    return x + 1\n@graphlift.function\ndef f(x):\n    return g(x)\n"
-    )
+    source = "import graphlift\ndef g(x):\n    return x + 1\n@graphlift.function\ndef f(x):\n    return g(x)\n"
     f = load(path, source)["f"]
     path.unlink()
     assert f(1) == 2

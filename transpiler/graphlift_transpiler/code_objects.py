@@ -14,9 +14,7 @@ from graphlift_transpiler.scaffold import compile_like, enclosing_class
 from graphlift_transpiler.source import Globals, find_definition
 
 
-def convert_code(
-    code: CodeType, operators: object, *, module_globals: Globals = None, push: bool = False
-) -> CodeType:
+def convert_code(code: CodeType, operators: object, *, module_globals: Globals = None, push: bool = False) -> CodeType:
     """Convert the code of a `def` or lambda into code that calls `operators`.
 
     The result has the same signature, names and free variables, so it can take the place of `code` in a

@@ -51,9 +51,7 @@ def compile_like(
     """
     line = code.co_firstlineno
     at = ast.Pass(lineno=line, col_offset=0, end_lineno=line, end_col_offset=0)
-    body: list[ast.stmt] = [
-        tree.assign(tree.store(name, at), tree.constant(None, at)) for name in code.co_freevars
-    ]
+    body: list[ast.stmt] = [tree.assign(tree.store(name, at), tree.constant(None, at)) for name in code.co_freevars]
     outermost: ast.stmt = tree.define(_SCOPE, tree.signature([], at), [*body, _bare(node, at)], at)
     depth = 2
     if owner := enclosing_class(code.co_qualname):  # Private names are mangled with its name.

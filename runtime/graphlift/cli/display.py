@@ -28,9 +28,7 @@ def show_columns(rows: list[tuple[str, str]]) -> None:
 
     syntax = Syntax("", "python", theme="ansi_dark")
     columns = [syntax.highlight("\n".join(lines) + "\n").split(allow_blank=True) for lines in zip(*rows)]
-    table = Table(
-        *(Column(overflow="fold") for _ in columns), box=box.MINIMAL, show_header=False, show_edge=False
-    )
+    table = Table(*(Column(overflow="fold") for _ in columns), box=box.MINIMAL, show_header=False, show_edge=False)
     for _, left, right in zip(rows, *columns):
         table.add_row(left, right)
     Console().print(table)

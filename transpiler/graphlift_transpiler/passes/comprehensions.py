@@ -71,7 +71,5 @@ class _Comprehensions(Rewriter):
                 unpack = tree.constant(len(names), node)
             if clause is not node.generators[-1]:
                 flatten = tree.constant(True, node)
-            value = self.gl.apply(
-                operator, node, clause.iter, element, when=when, unpack=unpack, flatten=flatten
-            )
+            value = self.gl.apply(operator, node, clause.iter, element, when=when, unpack=unpack, flatten=flatten)
         return value

@@ -102,9 +102,7 @@ class _Expressions(Rewriter):
 
     def visit_Dict(self, node: ast.Dict) -> Any:
         self.descend(node)
-        node.values = [
-            value if key else self.gl.wrap("use", value) for key, value in zip(node.keys, node.values)
-        ]
+        node.values = [value if key else self.gl.wrap("use", value) for key, value in zip(node.keys, node.values)]
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:

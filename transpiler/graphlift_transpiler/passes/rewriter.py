@@ -33,9 +33,7 @@ class Rewriter:
             if isinstance(value, ast.AST):
                 setattr(node, field, self.visit(value))
             elif value and isinstance(value, list):
-                setattr(
-                    node, field, self.block(value) if isinstance(value[0], ast.stmt) else self.each(value)
-                )
+                setattr(node, field, self.block(value) if isinstance(value[0], ast.stmt) else self.each(value))
         return node
 
     def each(self, nodes: list[Any]) -> list[Any]:
@@ -86,9 +84,7 @@ class Rewriter:
         return node
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
-        is_async = any(
-            isinstance(part, ast.Await) or getattr(part, "is_async", 0) for part in tree.walk(node)
-        )
+        is_async = any(isinstance(part, ast.Await) or getattr(part, "is_async", 0) for part in tree.walk(node))
         return node if is_async else self.comprehension(node)
 
     def visit_ListComp(self, node: tree.Comprehension) -> Any:
@@ -141,7 +137,5 @@ class Rewriter:
         node.args.defaults = [tree.load(names[default], node) for default in node.args.defaults]
         node.args.kw_defaults = [value and tree.load(names[value], node) for value in node.args.kw_defaults]
         maker = self.gl.fresh_name("make_anonymous")
-        self.hoisted.append(
-            self.gl.block(maker, [definition, tree.returning(result)], node, [*names.values()])
-        )
+        self.hoisted.append(self.gl.block(maker, [definition, tree.returning(result)], node, [*names.values()]))
         return tree.call(tree.load(maker, node), names, node)

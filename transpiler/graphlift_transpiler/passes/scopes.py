@@ -19,9 +19,7 @@ def declare_variables(function: Function) -> list[ast.stmt]:
 
     The annotation gives `y` a home without giving it a value.
     """
-    _declare(
-        function, function.node, function.variables, function.free - {"__class__"}, function.names.globals
-    )
+    _declare(function, function.node, function.variables, function.free - {"__class__"}, function.names.globals)
     return function.node.body
 
 

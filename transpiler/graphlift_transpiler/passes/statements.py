@@ -101,9 +101,7 @@ class _Statements:
         body = self.sequence(body, end._replace(in_block=True))
         return self.gl.block(self.gl.name(role), body, tree.start_of(at), owned=owned)
 
-    def optional_block(
-        self, role: str, body: list[ast.stmt], end: _Point, at: ast.AST
-    ) -> ast.FunctionDef | None:
+    def optional_block(self, role: str, body: list[ast.stmt], end: _Point, at: ast.AST) -> ast.FunctionDef | None:
         return self.block(role, body, end, at) if body else None
 
     def binding_block(
@@ -127,8 +125,7 @@ class _Statements:
         elifs = [self.block(f"elif_body_{i}", b.body, end, b) for i, b in enumerate(chain[1:], start=1)]
         orelse = self.optional_block("else_body", chain[-1].orelse, end, node)
         pairs = [
-            tree.pair(self.gl.thunk(branch.test, "elif_test"), _name(block))
-            for branch, block in zip(chain[1:], elifs)
+            tree.pair(self.gl.thunk(branch.test, "elif_test"), _name(block)) for branch, block in zip(chain[1:], elifs)
         ]
         operator = self.gl.apply("if_", node.test, node.test, _name(then), *pairs, orelse=_named(orelse))
         return _blocks_then(operator, then, *elifs, orelse)
@@ -142,18 +139,14 @@ class _Statements:
             name, first = "for_", node.iter
             body = self.binding_block("for_body", node.target, node.body, each_turn, node)
         orelse = self.optional_block("else_body", node.orelse, end, node)
-        return _blocks_then(
-            self.gl.apply(name, first, first, _name(body), orelse=_named(orelse)), body, orelse
-        )
+        return _blocks_then(self.gl.apply(name, first, first, _name(body), orelse=_named(orelse)), body, orelse)
 
     def with_(self, node: ast.With, inside: _Point) -> list[ast.stmt]:
         manager, target = node.items[0].context_expr, node.items[0].optional_vars
         body = self.binding_block("with_body", target, node.body, inside, node)
         return _blocks_then(self.gl.apply("with_", manager, manager, _name(body)), body)
 
-    def try_(
-        self, node: ast.Try | ast.TryStar, tried: _Point, handled: _Point, end: _Point
-    ) -> list[ast.stmt]:
+    def try_(self, node: ast.Try | ast.TryStar, tried: _Point, handled: _Point, end: _Point) -> list[ast.stmt]:
         body = self.block("try_body", node.body, tried, node)
         handlers = self.handlers(node, handled) if node.handlers else None
         orelse = self.optional_block("else_body", node.orelse, handled, node)
@@ -195,9 +188,7 @@ class _Statements:
             node.items[0].optional_vars = self.unpack_in_body(target, node.body)
         return [node]
 
-    def native_try(
-        self, node: ast.Try | ast.TryStar, tried: _Point, handled: _Point, end: _Point
-    ) -> list[ast.stmt]:
+    def native_try(self, node: ast.Try | ast.TryStar, tried: _Point, handled: _Point, end: _Point) -> list[ast.stmt]:
         node.body, node.orelse = self.sequence(node.body, tried), self.sequence(node.orelse, handled)
         for handler in node.handlers:
             handler.body = self.sequence(handler.body, handled)

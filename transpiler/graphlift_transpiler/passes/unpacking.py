@@ -15,9 +15,7 @@ def lower_unpacking(function: Function) -> list[ast.stmt]:
                                 x, y = gl.unpack(part, 2)
     a, b = b, a                 a, b = b, a
     """
-    return (
-        _Unpacking(function).rewrite() if function.conversion.has(ast.Tuple, ast.List) else function.node.body
-    )
+    return _Unpacking(function).rewrite() if function.conversion.has(ast.Tuple, ast.List) else function.node.body
 
 
 def _unpacks(target: ast.expr) -> bool:
@@ -47,9 +45,7 @@ class _Unpacking(Rewriter):
             return [tree.assign(target, value)]
         parts = target.elts
         if not _is_display_of(value, len(parts)):
-            stars = [
-                tree.constant(i, target) for i, part in enumerate(parts) if isinstance(part, ast.Starred)
-            ]
+            stars = [tree.constant(i, target) for i, part in enumerate(parts) if isinstance(part, ast.Starred)]
             count = tree.constant(len(parts), target)
             value = self.gl.apply("unpack", target, value, count, star=stars[0] if stars else None)
         # Targets are bound from left to right, so all that follow a nested one wait for it.
