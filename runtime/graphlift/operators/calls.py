@@ -47,6 +47,9 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
     if type(function) is functools.partial:
         state.outside.read_all(function.keywords)
         return invoke(state, function.func, (*function.args, *args), function.keywords | kwargs)
+    if isinstance(function, types.FunctionType) and hasattr(function, "dispatch") and args:
+        # `functools.singledispatch` would call the implementation unconverted.
+        return invoke(state, function.dispatch(state.apply(type, args[0])), args, kwargs)
     if isinstance(function, _UNBOUND) and args and isinstance(args[0], function.__objclass__):
         return invoke(state, function.__get__(args[0]), args[1:], kwargs)
     if isinstance(function, _BOUND):

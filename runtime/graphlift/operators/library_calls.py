@@ -27,38 +27,26 @@ def receiver_of(function: Any) -> Any:
 
 
 def module_of(function: Any) -> str:
+    """The module whose code runs. A wrapper's `__module__` names that of the function it wraps."""
     owner = getattr(function, "__self__", None)
     if owner is not None and not isinstance(owner, types.ModuleType):
         return (owner if isinstance(owner, type) else type(owner)).__module__
+    if isinstance(function, types.FunctionType):
+        return str(function.__globals__.get("__name__"))
     return getattr(function, "__module__", None) or type(function).__module__
 
 
 def takes_tensors(function: Any) -> bool:
     owner = getattr(function, "__self__", function)
     kind = owner if isinstance(owner, type) else type(owner)
-    return (
-        library_of(module_of(function)) in GRAPH_LIBRARIES
-        or builds_graphs(kind)
-        or _is_wrapped_by_graph_library(function)
-    )
-
-
-def _is_wrapped_by_graph_library(function: Any) -> bool:
-    return (
-        isinstance(function, types.FunctionType) and library_of(function.__globals__.get("__name__")) in GRAPH_LIBRARIES
-    )
+    return library_of(module_of(function)) in GRAPH_LIBRARIES or builds_graphs(kind)
 
 
 def _arranges(function: Any) -> bool:
-    if (
-        isinstance(function, type)
-        and issubclass(function, _CONTAINERS)
-        or isinstance(receiver_of(function), _CONTAINERS)
-    ):
-        return True
-    module = function.__globals__["__name__"] if isinstance(function, types.FunctionType) else module_of(function)
+    kind = function if isinstance(function, type) else type(receiver_of(function))
+    module = module_of(function)
     is_builtin = module == "builtins" and getattr(function, "__name__", "") in _ARRANGING_BUILTINS
-    return is_builtin or module.partition(".")[0] in actions.ARRANGING
+    return issubclass(kind, _CONTAINERS) or is_builtin or module.partition(".")[0] in actions.ARRANGING
 
 
 def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

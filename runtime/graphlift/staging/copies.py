@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphlift.staging.context import name_of, refusal
+from graphlift.staging.forms import Original
 from graphlift.staging.reachability import Reachable
 
 if TYPE_CHECKING:
@@ -18,13 +19,16 @@ if TYPE_CHECKING:
 class Copies:
     def __init__(self) -> None:
         self._twins: dict[int, list[Any]] = defaultdict(list)
+        self._made: dict[Original, list[Any]] = defaultdict(list)
         self._frozen: dict[int, Any] = {}
 
-    def record(self, copy: Any, originals: Sequence[Any]) -> None:
+    def record(self, copy: Any, originals: Sequence[Original]) -> None:
         for original in originals:
-            self._twins[id(copy)].append(original)
-            self._twins[id(original)].append(copy)
-            if id(original) in self._frozen:
+            for twin in (original.value, *self._made[original]):
+                self._twins[id(copy)].append(twin)
+                self._twins[id(twin)].append(copy)
+            self._made[original].append(copy)
+            if original.identity in self._frozen:
                 self.freeze(copy)
 
     def freeze(self, value: Any) -> None:
@@ -41,7 +45,7 @@ class Copies:
             )
         if twins := self._twins.get(id(value)):
             reachable = Reachable(state)
-            if any(twin in reachable for twin in twins):
+            if any(twin is not value and twin in reachable for twin in twins):
                 raise refusal(
                     f"whether {name_of(value, f'this {kind}')} is the same object as another {kind} depends on "
                     "a tensor, so it cannot be changed in place",

@@ -22,8 +22,18 @@ from graphlift.staging.context import current
 from graphlift.staging.slots import FLAG, INDEX, Leaf, Slot
 from graphlift.staging.values import INT64, NUMBER_DTYPES, SMALL, Choice, Host, Number, Rows
 
-Built = dict[tuple[int, ...], Any]
-"""The objects built so far, by the identities of those they stand for, so that aliases stay aliases."""
+
+@dataclass(frozen=True)
+class Original:
+    """A mutable object as it was on one path."""
+
+    path: int
+    identity: int
+    value: Any = field(compare=False)
+
+
+Built = dict[tuple[Original, ...], Any]
+"""The objects built so far, by those they stand for, so that aliases stay aliases."""
 
 
 def payload(default: Any = None) -> Any:
@@ -199,16 +209,15 @@ class Structure(Form):
 
     key: Hashable
     rebuild: Callable[[Sequence[Any]], Any] = payload()
-    originals: tuple[Any, ...] = payload(())
+    originals: tuple[Original, ...] = payload(())
 
     def made(self, children: Sequence[Any], built: Built) -> Any:
         if not self.originals:
             return self.rebuild(children)
-        identities = tuple(map(id, self.originals))
-        if identities not in built:
-            built[identities] = self.rebuild(children)
-            current().copies.record(built[identities], self.originals)
-        return built[identities]
+        if self.originals not in built:
+            built[self.originals] = self.rebuild(children)
+            current().copies.record(built[self.originals], self.originals)
+        return built[self.originals]
 
     def merge(self, other: Form) -> Form | None:
         if isinstance(other, Shared):
@@ -246,7 +255,7 @@ class Node(Structure):
 
     def detached(self) -> Form:
         for original in self.originals:
-            current().copies.freeze(original)
+            current().copies.freeze(original.value)
         return replace(self, children=tuple(self.items()), originals=())
 
     def narrowed(self, actual: Form) -> Form:

@@ -76,6 +76,7 @@ class GraphLoop:
 
     def __post_init__(self) -> None:
         self._jump = Cell(CellType(None), "the loop's result")
+        self._entry = Exit()
         self._can_finish = self.count is not None or self.first is not True
         self._memory = self.state.loops[-1].memory_of(self.site) if self.state.loops else Memory()
 
@@ -109,7 +110,7 @@ class GraphLoop:
         )
 
     def _initial(self, place: Place, reachable: Reachable) -> Form:
-        return snapshots_of(self.state, Exit(), [place], reachable)[1]
+        return snapshots_of(self.state, self._entry, [place], reachable)[1]
 
     def _first_guess(self, reachable: Reachable) -> dict[Place, Form]:
         remembered = self._memory.forms

@@ -106,7 +106,7 @@ def _once(form: Node | Listed, read: Reader) -> Reader:
     """An object that is both returned and stored is built once."""
     if not form.originals:
         return read
-    identity = id(form.originals[0])
+    identity = form.originals[0].identity
 
     def read_once(outputs: Sequence[Any], kept: Kept) -> Any:
         if identity not in kept or kept[identity][0] is not outputs:

@@ -16,6 +16,7 @@ from graphlift.staging.forms import (
     Listed,
     Node,
     OneOf,
+    Original,
     Scalar,
     Shared,
     join,
@@ -80,7 +81,7 @@ class Camera:
                 f"a {type(value).__name__} that contains itself was made here, and cannot leave the graph",
                 "Create it outside the function, or drop the reference that closes the cycle.",
             )
-        originals = (value,) if parts.is_mutable else ()
+        originals = (Original(id(self._writes), id(value), value),) if parts.is_mutable else ()
         self._within.append(id(value))
         try:
             if has_rows(parts.children):

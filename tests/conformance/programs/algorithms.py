@@ -333,9 +333,7 @@ def case_dispatch_table_of_functions(function):
             x = steps[int(code)](x)
         return x
 
-    return [
-        attempt(run, program, tf.constant(3.0)) for program in (ints(0, 1, 2), ints(2, 2, 0), ints(2, 7, 0))
-    ]
+    return [attempt(run, program, tf.constant(3.0)) for program in (ints(0, 1, 2), ints(2, 2, 0), ints(2, 7, 0))]
 
 
 def case_bounded_recursion_with_tensor_conditions(function):

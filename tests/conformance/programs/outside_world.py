@@ -78,9 +78,7 @@ def case_warning_under_a_tensor_condition(function):
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        return [log(x) for x in floats(1, -1, 0)], [
-            str(w.message) for w in caught if w.category is RuntimeWarning
-        ]
+        return [log(x) for x in floats(1, -1, 0)], [str(w.message) for w in caught if w.category is RuntimeWarning]
 
 
 def case_appending_to_a_file(function):

@@ -26,9 +26,7 @@ def case_step_skipped_when_the_loss_is_not_finite(function):
         if not tf.math.is_finite(loss):
             print("skipped")
             return None
-        optimizer.apply_gradients(
-            zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
-        )
+        optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
         return loss
 
     return [step(tf.fill([1, 2], value)) for value in (1.0, float("inf"), 2.0)], model.get_weights()
