@@ -30,12 +30,16 @@ class HostCall:
 def host_call(
     kind: Kind, callback: Callable[[list[Any]], Any], inputs: Sequence[Any], result_dtypes: Sequence[Any] = ()
 ) -> list[Any]:
-    registered = Callback(HostCall(kind, callback), callback)
+    def query(tensors: list[Any]) -> list[Any]:
+        return list(map(tf.convert_to_tensor, callback(tensors), result_dtypes))
+
+    registered = Callback(HostCall(kind, callback), query if result_dtypes else callback)
     graph = default_graph()
     while graph.is_control_flow_graph:
         graph = graph.outer_graph
     # TensorFlow's registry holds it weakly, so it lives as long as the function's graph.
-    vars(graph).setdefault("callbacks", []).append(registered)
+    graph.callbacks = getattr(graph, "callbacks", [])
+    graph.callbacks.append(registered)
     with stop_recording():
         results = tf.raw_ops.EagerPyFunc(input=inputs, token=registered.token, Tout=list(result_dtypes))
         return [tf.stop_gradient(result) for result in results] if result_dtypes else []

@@ -1,7 +1,7 @@
 """The plain tier: a graph on TensorFlow's executor, with the kernels that eager code uses."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -12,13 +12,26 @@ from graphlift.tf_private.tracing import subgraphs
 
 # Grappler takes about as long as tracing, which a function that runs once would never earn back.
 RUNS_BEFORE_OPTIMISING = 2
+# Operations whose bodies are not searched, and so may hold anything.
+_OPAQUE = "PartitionedCall", "Case"
 
 
-def _has_loop(graph: Any) -> bool:
-    return any(
-        op.type.endswith(("While", "PartitionedCall")) or (op.type.endswith("If") and any(map(_has_loop, subgraphs(op))))
-        for op in graph.get_operations()
-    )
+def _operations(graph: Any) -> Iterator[tf.Operation]:
+    for op in graph.get_operations():
+        yield op
+        if op.type.endswith(("If", "While")):
+            for inner in subgraphs(op):
+                yield from _operations(inner)
+
+
+def _may_loop(op: tf.Operation) -> bool:
+    return op.type.endswith(("While", *_OPAQUE))  # type: ignore[no-any-return]
+
+
+def _may_draw_from_a_seed(op: tf.Operation) -> bool:
+    if running.keeps_a_generator(op.type):
+        return bool(op.get_attr("seed") or op.get_attr("seed2"))
+    return op.type.endswith(_OPAQUE) and op.op_def.is_stateful  # type: ignore[no-any-return]
 
 
 _options = functools.cache(running.call_options)
@@ -28,9 +41,10 @@ class PlainFunction:
     def __init__(self, graph: Any) -> None:
         self._graph, self._count = graph, len(graph.outputs)
         self._captures = list(graph.external_captures)
-        self._has_loop = _has_loop(graph)
+        operations = list(_operations(graph))
+        self._has_loop = any(map(_may_loop, operations))
         # New options mean new kernels, and a seeded one among them would repeat its draws.
-        self._runs = 0 if graph.seed is None else RUNS_BEFORE_OPTIMISING
+        self._runs = RUNS_BEFORE_OPTIMISING if any(map(_may_draw_from_a_seed, operations)) else 0
 
     @functools.cached_property
     def _function(self) -> Any:
@@ -67,6 +81,8 @@ class PlainFunction:
         return running.call_in_graph(self.concrete, [tf.convert_to_tensor(tensor) for tensor in inputs])
 
     def close(self) -> None:
+        if "concrete" in vars(self):
+            running.release_gradients(self.concrete)
         if "_function" in vars(self):
             running.release(self._function)
         for name in "_function", "_name", "concrete":

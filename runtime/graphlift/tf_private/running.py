@@ -1,5 +1,7 @@
 """Private names for running a graph by name, putting it on a tape, and calling Python from it."""
 
+import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,10 +10,13 @@ from tensorflow.core.protobuf import rewriter_config_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import cancellation, context, core
 from tensorflow.python.eager.polymorphic_function import atomic_function, concrete_function
-from tensorflow.python.framework import ops
+from tensorflow.python.framework import op_def_registry, ops
 from tensorflow.python.ops import gradients_util, handle_data_util, resource_variable_ops, script_ops
 
 _context = context.context()
+
+# Runs a registered function, given its name, its inputs and how many outputs it has.
+Run = Callable[[str, list[Any], int], Sequence[Any]]
 
 Cancellation: Any = cancellation.CancellationManager
 # True unless a tape or a forward accumulator is active on this thread.
@@ -28,6 +33,22 @@ def release(function: Any) -> None:
     for registered in (function, *function.children):
         if (graph := registered._cached_graph) is not None:
             graph._functions.clear()
+
+
+def release_gradients(concrete: Any) -> None:
+    """`release` the forward and backward functions that tapes made `concrete` build."""
+    for pair in (*concrete._first_order_tape_functions.values(), *concrete._higher_order_tape_functions.values()):
+        if pair._forward is not None:
+            release(pair._forward)
+            release(pair._backward.inference_fn)
+            release_gradients(pair._backward)
+
+
+@functools.cache
+def keeps_a_generator(op_type: str) -> bool:
+    """Whether each kernel made for such an operation starts a random stream of its own."""
+    definition = op_def_registry.get(op_type)
+    return definition is not None and {"seed", "seed2"} <= {attr.name for attr in definition.attr}
 
 
 def as_concrete(function: Any) -> Any:
@@ -60,7 +81,7 @@ def call_in_graph(concrete: Any, inputs: list[Any]) -> Sequence[Any]:
     return concrete._call_flat(inputs, concrete.captured_inputs)  # type: ignore[no-any-return]
 
 
-def record(concrete: Any, inputs: list[Any], run: Callable[[str, list[Any], int], Sequence[Any]]) -> Sequence[Any] | None:
+def record(concrete: Any, inputs: list[Any], run: Run) -> Sequence[Any] | None:
     """`run` the variant that saves what gradients need, and tell the tapes. None if no tape watches the call."""
     for variable in concrete.graph.variables:
         resource_variable_ops.variable_accessed(variable)
@@ -72,12 +93,23 @@ def record(concrete: Any, inputs: list[Any], run: Callable[[str, list[Any], int]
     if not hasattr(forward, "described"):
         kinds = (output.dtype._handle_data for output in forward.function_type.flat_outputs)
         forward.described = [data and data.shape_inference for data in kinds]
+        backward = call._functions._backward
+        backward._call_flat = functools.partial(_call_backward, weakref.proxy(backward), run)
     outputs = run(forward.name.decode(), inputs, len(forward.described))
     for output, described in zip(outputs, forward.described):
         if described:
             handle_data_util.set_handle_data(output, described)
     call.record(outputs)
     return outputs
+
+
+def _call_backward(backward: Any, run: Run, gradients: list[Any], captures: list[Any]) -> Any:
+    """Stands in for TensorFlow's own call, which would use every Grappler pass and ignore Ctrl-C."""
+    if not _context.executing_eagerly():
+        return concrete_function.ConcreteFunction._call_flat(backward, gradients, captures)
+    inputs, kind = gradients + captures, backward.function_type
+    outputs = None if nothing_records() else record(backward, inputs, run)
+    return kind.pack_output(outputs or run(backward.name.decode(), inputs, len(kind.flat_outputs)))
 
 
 class Callback(script_ops.EagerFunc):  # type: ignore[misc]
