@@ -1,5 +1,6 @@
 """Running a function's converted Python once, to make a trace."""
 
+import gc
 import sys
 import time
 import weakref
@@ -90,13 +91,17 @@ def trace(request: Request) -> Traced:
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
+def _interpreter_for_tracing() -> Iterator[None]:
+    limit, collects = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    # A graph is many long-lived objects, which soon set off a full collection that takes longer than the trace.
+    gc.disable()
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        if collects:
+            gc.enable()
 
 
 def _attempt(request: Request, speculation: Speculation) -> Traced:
@@ -115,7 +120,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
     outside = state.outside
     _guard_context(state)
     try:
-        with entered(state), _deep_recursion(), private.without_autograph():
+        with entered(state), _interpreter_for_tracing(), private.without_autograph():
             try:
                 with building(state, graph), tf.variable_creator_scope(hoisting.create):
                     exit = _run(state, request)
