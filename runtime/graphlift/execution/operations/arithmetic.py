@@ -57,8 +57,12 @@ def _quotient(x: Tensor, y: Tensor) -> Tensor:
         return tf.raw_ops.RealDiv(x=opaque(x) if x.op.type in PRODUCTS and _has_constant(x.op.inputs) else x, y=y)
     if x.op.type in QUOTIENTS:
         x = opaque(x)
-    # The quotient of a NaN is the same for every divisor, and now the divisor is not a repeated value.
-    return tf.raw_ops.RealDiv(x=x, y=tf.where(tf.math.is_nan(x), x, y))
+    # Mixing in the dividend changes no quotient, and the divisor is no longer one repeated value.
+    if known_elements(x) is None:
+        y = tf.where(tf.math.is_nan(x), x, y)
+    else:
+        y = tf.where(tf.math.is_nan(y), x + y, y)
+    return tf.raw_ops.RealDiv(x=x, y=y)
 
 
 def _divisor_is_nonzero(op: Op, x: Tensor, y: Tensor) -> Tensor | None:
@@ -106,6 +110,17 @@ def _zero_stays_zero(op: Op, y: Tensor, dy: Tensor) -> Tensor:
     return tf.where(tf.equal(dy, scalar(0, dy)), scalar(0, dy), copy_op(op, [y, dy])[0])
 
 
+def _doubles_are_finite(op: Op, x: Tensor) -> Tensor | None:
+    """In double precision, eager's `erf` makes a NaN of an infinity."""
+    return tf.math.is_finite(x) if x.dtype == tf.float64 else None
+
+
+def _running_total(op: Op, values: Tensor, axis: Tensor) -> Tensor:
+    if values.dtype in (tf.float16, tf.bfloat16):
+        raise Uncompilable("eager rounds to half precision after every term, and XLA does not")
+    return copy_op(op, [values, axis])[0]
+
+
 ROWS: dict[str, Rule] = {
     **dict.fromkeys(["Add", "AddV2"], _add),
     "Sub": _subtract,
@@ -115,6 +130,8 @@ ROWS: dict[str, Rule] = {
     **dict.fromkeys(["FloorMod", "Mod", "TruncateDiv", "TruncateMod"], _exact_division),
     "Pow": checked(_exponent_is_small),
     **dict.fromkeys(["LeftShift", "RightShift"], rewritten(_shift)),
+    "Erf": checked(_doubles_are_finite),
+    **dict.fromkeys(["Cumsum", "Cumprod"], rewritten(_running_total)),
     "Cast": checked(_fits_integer),
     **dict.fromkeys(["CheckNumerics", "CheckNumericsV2"], _check_numerics),
     **dict.fromkeys(["ReciprocalGrad", "RsqrtGrad", "SqrtGrad"], rewritten(_zero_stays_zero)),

@@ -69,7 +69,10 @@ def _may_be_empty(inputs: Inputs) -> bool:
 
 
 _TESTS_BY_NAMES: list[tuple[Callable[[Inputs], bool], str]] = [
-    (_may_not_broadcast, " ".join(unchanged.ELEMENTWISE) + " Add AddV2 Sub Mul LeftShift RightShift"),
+    (
+        _may_not_broadcast,
+        " ".join(unchanged.ELEMENTWISE) + " Add AddV2 Erf Maximum Minimum Mul Sub LeftShift RightShift",
+    ),
     (
         _shapes_may_clash,
         """

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from graphlift.execution.operations.rows import Inputs, Op, Require, Rule, Tensor, Uncompilable, free_of_nan, scalar
+from graphlift.execution.operations.rows import Inputs, Op, Require, Rule, Tensor, Uncompilable, scalar, widened
 
 LARGEST_WINDOW = 64
 
@@ -57,8 +57,8 @@ def _placed(cells: Tensor, offsets: list[int], images: Tensor) -> Tensor:
 def _max_pool_gradient(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
     images, pooled, gradient = inputs
     windows = Windows.of(op, images)
-    # With a minus infinity the padding could win, and its product with zero is a NaN too.
-    require(free_of_nan(pooled * 0))
+    # Eager's gradient goes to a NaN that its maximum skipped, and a minus infinity could lose to the padding.
+    require(tf.math.is_finite(tf.reduce_sum(widened(images))))
     winner = tf.fill(pooled.shape, len(windows.pixels) - 1)
     for position in reversed(range(len(windows.pixels) - 1)):
         winner = tf.where(tf.equal(windows.pixels[position], pooled), position, winner)
