@@ -1,5 +1,7 @@
-"""Giving an exception that is raised after a call the frames it had while tracing."""
+"""The user's frames while tracing, kept for operations and for exceptions that are raised after a call."""
 
+import functools
+import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -23,11 +25,31 @@ _STAND_IN = (lambda: sys._getframe()).__code__
 _CALLER = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 
 
+def is_block(code: CodeType) -> bool:
+    """A block has its function's name, and a qualified name that ends in its role."""
+    return is_converted(code) and not code.co_qualname.endswith(code.co_name)
+
+
+def is_wrapper(code: CodeType) -> bool:
+    """Whether `code` is a converted function that only hands its body, as a block, to `run`."""
+    return is_converted(code) and not is_block(code) and code.co_names == ("run",)
+
+
 def continues(code: CodeType, outer: CodeType) -> bool:
     """Whether `code` is a block of the function that `outer` is part of, and so no call of the user's."""
-    # A block has its function's name, and a qualified name that ends in its role.
-    is_block = not code.co_qualname.endswith(code.co_name) and is_converted(code)
-    return is_block and (code.co_filename, code.co_name) == (outer.co_filename, outer.co_name)
+    return is_block(code) and (code.co_filename, code.co_name) == (outer.co_filename, outer.co_name)
+
+
+def operation_prefix() -> str:
+    """Such as `step_line12/`. TensorBoard groups operations by it, and its profiler shows it."""
+    for frame in user_frames():
+        return f"{_identifier(frame.f_code.co_name)}_line{frame.f_lineno}/"
+    return ""
+
+
+@functools.lru_cache(maxsize=256)
+def _identifier(name: str) -> str:
+    return re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_") or "function"
 
 
 def user_traceback(error: BaseException | None = None) -> list[Frame]:

@@ -3,7 +3,7 @@
 import re
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from graphlift.execution.executable import Executable
 from graphlift.guards.program import Entry
+from graphlift.inspection.kernel_errors import locate
 from graphlift.staging.context import Line
 from graphlift.staging.effects import RUNNING, Call
 from graphlift.staging.failures import CHECK_MARK, write_back
@@ -36,8 +37,8 @@ class Trace:
     checks: Sequence[Reader]
     watched: Sequence[weakref.ref[Any]]
     statements: dict[tuple[Line, str], bool]
-    seconds: float
-    variables: Sequence[weakref.ref[Any]] = field(default=())
+    variables: Sequence[weakref.ref[Any]] = ()
+    seconds: float = 0.0
     converting_seconds: float = 0.0
     """The part of `seconds` that went into converting functions."""
     on_drop: Callable[[Executable], None] | None = None
@@ -55,7 +56,8 @@ class Trace:
             try:
                 outputs = self.executable.run(inputs) if nothing_records() else self._record(inputs)
             except tf.errors.OpError as error:
-                raise self._own_error(error, kept) from None
+                own = self._own_error(error, kept)
+                raise own from own.__cause__
         if not self.has_writes:
             return self.read(outputs, kept)
         result, writes = self.read(outputs, kept)
@@ -89,4 +91,4 @@ class Trace:
         if isinstance(error, tf.errors.InvalidArgumentError) and (match := _FAILED_CHECK.search(error.message)):
             if int(match[1]) < len(self.checks):
                 return self.checks[int(match[1])]((), kept)  # type: ignore[no-any-return]
-        return error
+        return locate(error, self.graph) if isinstance(error, tf.errors.OpError) else error

@@ -1,0 +1,41 @@
+"""Leading a kernel's error back to the line that built its operation."""
+
+import linecache
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.staging.context import Line
+from graphlift.staging.tracebacks import Frame, with_traceback
+from graphlift.tf_private.tracing import subgraphs
+
+_NODE = re.compile(r"\[\[(?:\{\{function_node (\S+?)\}\})?(?:\{\{node )?([^\s{}\]]+)")
+_GENERATED_NAMES = re.compile(r"\n\t \[\[.*\]\]|\{\{function_node \S+\}\} | \[Op:__\S+\]")
+
+
+def locate(error: tf.errors.OpError, graph: Any) -> tf.errors.OpError:
+    """An error of the same type, with the user's line in its message and their calls in its traceback."""
+    operations = list(_operations(graph, []))
+    for function, node in _NODE.findall(error.message):
+        # Inlining puts a prefix before a name, and taking a gradient puts a suffix after a function's.
+        found = [(op, frames) for op, frames in operations if frames and f"/{node}".endswith(f"/{op.name}")]
+        if found:
+            op, frames = max(found, key=lambda pair: (len(pair[0].name), f"{pair[0].graph.name}_" in f"{function}_"))
+            line = Line(frames[-1].filename, frames[-1].number)
+            problem = _GENERATED_NAMES.sub("", error.message).rstrip()
+            message = f"{problem} [Op:{op.type}]\n  {line}\n    {linecache.getline(*line).strip()}"
+            return with_traceback(type(error)(None, None, message.rstrip(), error.experimental_payloads), frames)
+    return error
+
+
+def _operations(graph: Any, outer: list[Frame]) -> Iterator[tuple[Any, list[Frame]]]:
+    """Every operation with its frames. One in a graph that a library built has those of the call around it."""
+    lines, stacks = getattr(graph, "lines", {}), getattr(graph, "frames", {})
+    for op in graph.get_operations():
+        line = lines.get(op.name)
+        frames = stacks.get(op.name) or ([Frame(line.filename, line.number, "<graph>")] if line else outer)
+        yield op, frames
+        for inner in subgraphs(op):
+            yield from _operations(inner, frames)
