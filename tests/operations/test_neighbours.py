@@ -20,6 +20,15 @@ EXPRESSIONS = {
     "clipping": (lambda x: tf.clip_by_value(x, 0.0, 1.0), [NAN, INF, 0.5]),
     "NaN on the right": (lambda x: tf.maximum(0.0, x) + tf.minimum(x[::-1], x), [NAN, 1.0, 2.0]),
     "masking": (lambda x, y: x * tf.cast(y > 0, tf.float32), [NAN, INF, 1.0], [-1.0, -1.0, 1.0]),
+    "one-hot weights": (lambda x, y: x * tf.one_hot(tf.cast(y, tf.int32), 3), [NAN, -INF, 1.0], 2.0),
+    "selected weights": (lambda x, y: x * tf.where(y > 0, 2.0, 0.0), [NAN, INF, 1.0], [-1.0, -1.0, 1.0]),
+    "clipped by tensors": (
+        lambda x, a, b: tf.clip_by_value(x, a, b),
+        [NAN, 3.0, 1.0],
+        [0.0, NAN, 0.0],
+        [2.0, 2.0, NAN],
+    ),
+    "rectified twice": (lambda x: tf.nn.relu6(tf.nn.relu(x)), [NAN, 7.0]),
     "negated comparison": (lambda a, b: ~(a < b), [NAN, 1.0], [1.0, NAN]),
 }
 

@@ -9,6 +9,7 @@ from graphlift.execution.operations.rows import (
     Require,
     Rule,
     Tensor,
+    Uncompilable,
     below,
     checked,
     copy_op,
@@ -71,15 +72,15 @@ def _divisor_is_nonzero(op: Op, x: Tensor, y: Tensor) -> Tensor | None:
     return tf.not_equal(y, scalar(0, y))
 
 
-_exact_division = checked(_divisor_is_nonzero)
+_divide_unchanged = checked(_divisor_is_nonzero)
 
 
 def _divide(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
-    return [_quotient(*inputs)] if inputs[0].dtype.is_floating else _exact_division(op, inputs, require)
+    return [_quotient(*inputs)] if inputs[0].dtype.is_floating else _divide_unchanged(op, inputs, require)
 
 
 def _floor_divide(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
-    return [tf.floor(_quotient(*inputs))] if inputs[0].dtype.is_floating else _exact_division(op, inputs, require)
+    return [tf.floor(_quotient(*inputs))] if inputs[0].dtype.is_floating else _divide_unchanged(op, inputs, require)
 
 
 def _exponent_is_small(op: Op, base: Tensor, exponent: Tensor) -> Tensor | None:
@@ -98,6 +99,12 @@ def _fits_integer(op: Op, x: Tensor) -> Tensor | None:
         return None
     x = widened(tf.math.real(x))
     return tf.logical_and(x >= float(target.min), x < float(target.max + 1))
+
+
+def _cast(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
+    (result,) = checked(_fits_integer)(op, inputs, require)
+    # XLA would turn a product with such a mask into a selection, which hides a masked NaN.
+    return [opaque(result) if inputs[0].dtype == tf.bool and result.dtype.is_floating else result]
 
 
 def _check_numerics(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
@@ -127,12 +134,12 @@ ROWS: dict[str, Rule] = {
     "Mul": _multiply,
     **dict.fromkeys(["Div", "RealDiv"], _divide),
     "FloorDiv": _floor_divide,
-    **dict.fromkeys(["FloorMod", "Mod", "TruncateDiv", "TruncateMod"], _exact_division),
+    **dict.fromkeys(["FloorMod", "Mod", "TruncateDiv", "TruncateMod"], _divide_unchanged),
     "Pow": checked(_exponent_is_small),
     **dict.fromkeys(["LeftShift", "RightShift"], rewritten(_shift)),
     "Erf": checked(_doubles_are_finite),
     **dict.fromkeys(["Cumsum", "Cumprod"], rewritten(_running_total)),
-    "Cast": checked(_fits_integer),
+    "Cast": _cast,
     **dict.fromkeys(["CheckNumerics", "CheckNumericsV2"], _check_numerics),
     **dict.fromkeys(["ReciprocalGrad", "RsqrtGrad", "SqrtGrad"], rewritten(_zero_stays_zero)),
 }

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from graphlift.execution.operations.philox import PHILOX, Stream
+from graphlift.execution.operations.philox import AUTO_SELECT, PHILOX, Stream
 from graphlift.execution.operations.rows import Inputs, Op, Require, Rule, Tensor, Uncompilable, constant, scalar
 
-AUTO_SELECT = 3
 MANTISSA_BITS = {tf.bfloat16: 7, tf.float16: 10, tf.float32: 23, tf.float64: 52}
 # Keeps the logarithm in Box-Muller finite.
 SMALLEST_UNIFORM = 1e-7

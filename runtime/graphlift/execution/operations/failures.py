@@ -7,7 +7,12 @@ does not know is taken to be fallible.
 from collections.abc import Callable
 
 from graphlift.execution.operations import unchanged
+from graphlift.execution.operations.philox import AUTO_SELECT, PHILOX
 from graphlift.execution.operations.rows import Inputs, Tensor, known_elements
+
+_SHAPE_ARITHMETIC = frozenset(
+    "BroadcastGradientArgs Cast ConcatOffset ConcatV2 FloorMod Pack Prod Range StridedSlice".split()
+)
 
 
 def _is_static(tensor: Tensor) -> bool:
@@ -20,9 +25,6 @@ def _is_fixed(tensor: Tensor) -> bool:
     if op.type in ("Shape", "ShapeN", "Size", "Rank"):
         return all(map(_is_static, op.inputs))
     return op.type == "Const" or (op.type in _SHAPE_ARITHMETIC and all(map(_is_fixed, op.inputs)))
-
-
-_SHAPE_ARITHMETIC = frozenset("BroadcastGradientArgs Cast ConcatV2 Pack Prod Range StridedSlice".split())
 
 
 def _never(inputs: Inputs) -> bool:
@@ -55,19 +57,34 @@ def _axes_may_be_wrong(inputs: Inputs) -> bool:
     return inputs[0].shape.rank is None or not _is_fixed(inputs[1])
 
 
+def _is_positive(tensor: Tensor) -> bool:
+    """The gradient of a mean divides by `maximum(size, 1)`."""
+    if tensor.op.type == "Maximum":
+        return any(map(_is_positive, tensor.op.inputs))
+    return (known := known_elements(tensor)) is not None and bool((known > 0).all())
+
+
 def _second_may_be(is_bad: Callable[[Tensor], Tensor]) -> Callable[[Inputs], bool]:
     def test(inputs: Inputs) -> bool:
-        if inputs[1].dtype.is_integer and ((known := known_elements(inputs[1])) is None or is_bad(known).any()):
-            return True
+        if inputs[1].dtype.is_integer and not _is_positive(inputs[1]):
+            if (known := known_elements(inputs[1])) is None or is_bad(known).any():
+                return True
         return _may_not_broadcast(inputs)
 
     return test
+
+
+def _keyed_draw_may_fail(inputs: Inputs) -> bool:
+    shape, _, _, algorithm = inputs
+    is_supported = algorithm.op.type == "StatelessRandomGetAlg" or known_elements(algorithm) in (PHILOX, AUTO_SELECT)
+    return not (is_supported and _is_fixed(shape))
 
 
 def _may_be_empty(inputs: Inputs) -> bool:
     return _shapes_may_clash(inputs) or 0 in inputs[0].shape or not _is_fixed(inputs[1])
 
 
+_DRAWS = "StatelessRandomNormal StatelessRandomUniform StatelessRandomUniformFullInt StatelessTruncatedNormal".split()
 _TESTS_BY_NAMES: list[tuple[Callable[[Inputs], bool], str]] = [
     (
         _may_not_broadcast,
@@ -109,14 +126,8 @@ _TESTS_BY_NAMES: list[tuple[Callable[[Inputs], bool], str]] = [
     (_configured_by(slice(-1, None)), "ConcatV2"),
     (_configured_by(slice(4)), "StridedSliceGrad"),
     (_configured_by(slice(None)), "Range"),
-    (
-        _configured_by(slice(1)),
-        """
-        Fill Split StatelessRandomNormal StatelessRandomNormalV2 StatelessRandomUniform StatelessRandomUniformV2
-        StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessTruncatedNormal
-        StatelessTruncatedNormalV2
-        """,
-    ),
+    (_configured_by(slice(1)), "Fill Split " + " ".join(_DRAWS)),
+    (_keyed_draw_may_fail, " ".join(f"{name}V2" for name in _DRAWS)),
 ]
 _TESTS = {name: test for test, names in _TESTS_BY_NAMES for name in names.split()}
 

@@ -15,7 +15,7 @@ def _real(matrices: Tensor) -> Tensor:
 def _finite_result(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
     _real(inputs[0])
     outputs = copy_op(op, inputs)
-    require(tf.reduce_all(tf.math.is_finite(outputs[0])))
+    require(tf.reduce_all(tf.math.is_finite(outputs[-1])))
     return outputs
 
 
@@ -29,5 +29,5 @@ def _well_conditioned(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
 
 ROWS: dict[str, Rule] = {
     **dict.fromkeys(["Cholesky", "MatrixTriangularSolve"], _finite_result),
-    **dict.fromkeys(["MatrixInverse", "MatrixSolve"], _well_conditioned),
+    **dict.fromkeys(["LogMatrixDeterminant", "MatrixDeterminant", "MatrixInverse", "MatrixSolve"], _well_conditioned),
 }

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from graphlift.execution.operations.rows import Tensor
 
-# TensorFlow's number for the algorithm.
-PHILOX = 1
+# TensorFlow's numbers for the algorithm, and for the device's default, which on a CPU is the same.
+PHILOX, AUTO_SELECT = 1, 3
 ROUNDS = 10
 MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 KEY_STEPS = 0x9E3779B9, 0xBB67AE85

@@ -12,9 +12,9 @@ ELEMENTWISE = """
 LAYOUT = """
     BatchToSpaceND Bitcast BroadcastArgs BroadcastGradientArgs BroadcastTo ConcatOffset ConcatV2 ConjugateTranspose
     Const DepthToSpace Diag DiagPart EnsureShape ExpandDims Fill Identity IdentityN MatrixDiagPartV3 MatrixDiagV3
-    MatrixSetDiagV3 MirrorPad MirrorPadGrad OnesLike Pack Pad PadV2 Range Rank Reshape ReverseV2 Roll Select Shape ShapeN
-    Size Slice Snapshot SpaceToBatchND SpaceToDepth Split SplitV Squeeze StridedSlice StridedSliceGrad Tile Transpose
-    Unpack ZerosLike
+    MatrixSetDiagV3 MirrorPad MirrorPadGrad OnesLike Pack Pad PadV2 Range Rank Reshape ReverseV2 Roll Select Shape
+    ShapeN Size Slice Snapshot SpaceToBatchND SpaceToDepth Split SplitV Squeeze StridedSlice StridedSliceGrad Tile
+    Transpose Unpack ZerosLike
 """.split()
 SUMS = """
     AddN All Any BatchMatMul BatchMatMulV2 BatchMatMulV3 Cross Einsum FFT FFT2D IFFT IFFT2D IRFFT L2Loss MatMul Mean
