@@ -149,7 +149,9 @@ def _object(outside: "Outside", source: Source, value: Any) -> Any:
 
 def _function(outside: "Outside", source: Source, value: Any) -> Any:
     """A closure is guarded by its code and its cells, so a fresh lambda on each call is no new signature."""
-    if not is_user_function(value) or "<locals>" not in value.__qualname__ and value.__name__ != "<lambda>":
+    if outside.program.is_constant(source.expression):
+        outside.register(source, value)
+    elif not is_user_function(value) or ("<locals>" not in value.__qualname__ and value.__name__ != "<lambda>"):
         _same_object(outside, source, value)
     else:
         code = outside.program.constant(outside.original_code(value))

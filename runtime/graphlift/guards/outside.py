@@ -172,6 +172,9 @@ class Outside:
             raise Retrace(("tail", source.name))
         if isinstance(owner, set) or is_table(items):
             self.guard(source, f"{source.expression} == {self.program.constant(owner.copy())}", owner)
+            for item in items if isinstance(owner, set) else ():
+                if is_user_class(type(item)):
+                    self.hold(item, f"an item of {source.name}")
             return items
         self.guard(source, f"len({source.expression}) == {len(items)}", owner)
         return [self.admit(source.part(f"[{index}]"), item) for index, item in enumerate(items)]

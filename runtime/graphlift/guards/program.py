@@ -61,6 +61,9 @@ class Program:
         self._namespace[name] = value
         return name
 
+    def is_constant(self, expression: str) -> bool:
+        return expression in self._namespace
+
     def weak(self, value: Any) -> str:
         """An expression for `value` that does not keep it alive, if it can be weakly referenced."""
         if not type(value).__weakrefoffset__:

@@ -108,7 +108,7 @@ def use(value: Any) -> Any:
         return value
     state.opaques.check(value)
     state.outside.use(value)
-    return state.camera().rows(value) if isinstance(value, list) and has_rows(value) else packed(value)
+    return state.camera().rows(value) if isinstance(value, list) and has_rows(value) else packed(value, always=True)
 
 
 def bound(read: Callable[[], Any]) -> Any:

@@ -20,7 +20,7 @@ from graphlift.staging.readers import THIS_CALL
 from graphlift.staging.slots import Slot
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
-from graphlift.staging.values import NUMBER_DTYPES, Deferred, Number, Staged, is_dynamic
+from graphlift.staging.values import NUMBER_DTYPES, Deferred, Holder, Number, Staged, is_dynamic
 
 _RANDOM = "random _random numpy.random secrets uuid".split()
 _CLOCKS = "time timeit".split()
@@ -57,7 +57,7 @@ def _is_value(receiver: Any) -> bool:
     is_immutable = kind.__hash__ not in (None, object.__hash__)
     return (
         is_immutable
-        or isinstance(receiver, np.ndarray | list | dict | set | BaseException)
+        or isinstance(receiver, np.ndarray | list | dict | set | BaseException | Holder)
         or kind.__module__.startswith(("pandas", "scipy"))
     )
 
@@ -120,7 +120,11 @@ def act_on(state: State, receiver: Any, name: str, args: Sequence[Any], kwargs: 
         return result
     generator = value if isinstance(value, _GENERATORS) else None
     module = "random" if generator else "logging" if isinstance(value, logging.Logger) else type(value).__module__
-    return _act(state, call_method, (receiver, name, *args), kwargs, module, generator)
+    effects = state.failures.effects
+    result = _act(state, call_method, (receiver, name, *args), kwargs, module, generator)
+    if state.failures.effects > effects and state.outside.owns(receiver) and module != "logging":
+        state.opaques.spoil(state, receiver)
+    return result
 
 
 def _act(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any], module: str, generator: Any) -> Any:

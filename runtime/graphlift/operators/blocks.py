@@ -4,8 +4,6 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-import tensorflow as tf
-
 from graphlift.errors import LimitError
 from graphlift.operators.foreign import run_in_callback, run_standalone
 from graphlift.operators.protocols import insist, negated, report, truth, when
@@ -14,7 +12,7 @@ from graphlift.staging.context import local, refusal, tracing
 from graphlift.staging.exits import Return, landing
 from graphlift.staging.state import State
 from graphlift.staging.values import Number
-from graphlift.tf_private.tracing import default_graph
+from graphlift.tf_private.tracing import default_graph, is_building
 
 Block = Callable[[], Any]
 
@@ -24,7 +22,7 @@ MAX_STAGED_RECURSION = 24
 def run(body: types.FunctionType) -> Any:
     state = tracing()
     if state is None:
-        if local.state is None and tf.inside_function():
+        if local.state is None and is_building():
             return run_standalone(body)
         try:
             return body()

@@ -4,6 +4,7 @@ import abc
 import functools
 import inspect
 import types
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,6 +51,8 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
     if isinstance(function, types.FunctionType) and hasattr(function, "dispatch") and args:
         # `functools.singledispatch` would call the implementation unconverted.
         return invoke(state, function.dispatch(state.apply(type, args[0])), args, kwargs)
+    if type(function) is weakref.ref and state.outside.owns(function):
+        return state.outside.admit(state.outside.source_of(function).part("()"), function())
     if isinstance(function, _UNBOUND) and args and isinstance(args[0], function.__objclass__):
         return invoke(state, function.__get__(args[0]), args[1:], kwargs)
     if isinstance(function, _BOUND):

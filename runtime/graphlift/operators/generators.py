@@ -44,7 +44,7 @@ class Producer(Stream):
         if self._pulled is None:
             self._spend()
             self._generator = self._pull()
-            self._pulled = from_iterator(self._generator)
+            self._pulled = from_iterator(self._generator, self)
         return self._pulled
 
     def advance(self, state: State) -> Truth:
@@ -64,7 +64,7 @@ class Producer(Stream):
 
     def _resume(self, name: str, *args: Any) -> Any:
         self._started()
-        current().opaques.change(current(), self._generator)
+        current().opaques.change(current(), self)
         return getattr(self._generator, name)(*args)
 
 

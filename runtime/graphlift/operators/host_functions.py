@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.staging.state import State
-from graphlift.staging.structures import Packed, take_apart
+from graphlift.staging.structures import take_apart
 from graphlift.staging.values import Deferred, Host, is_dynamic, is_tensor
 
 
@@ -37,7 +37,9 @@ class _Detacher:
         if id(value) in self._copies:
             return self._copies[id(value)]
         self._copies[id(value)] = value
-        if parts := take_apart(list(value) if isinstance(value, Packed) else value):
+        if callable(value) and self._state.outside.owns(value):
+            return value
+        if parts := take_apart(value):
             self._copies[id(value)] = parts.rebuild([self(child) for child in parts.children])
         elif isinstance(value, np.ndarray | set):
             self._copies[id(value)] = copy.copy(value)

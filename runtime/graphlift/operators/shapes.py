@@ -2,18 +2,24 @@
 
 import functools
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
-from graphlift.operators.logic import both, not_
+from graphlift.operators.logic import not_
 from graphlift.operators.tensors import PackedTuple
 from graphlift.staging.context import current
-from graphlift.staging.values import SMALL, Deferred, Host, Number, is_dynamic, is_tensor
+from graphlift.staging.values import SMALL, Deferred, Host, Number, Staged, is_dynamic, is_tensor
 
 
 class Shape(PackedTuple):
     """A `tf.TensorShape` with staged dimensions."""
+
+    @classmethod
+    def of(cls, sizes: Iterable[Any]) -> Any:
+        sizes = tuple(sizes)
+        return Shape(sizes) if any(isinstance(size, Staged) for size in sizes) else tf.TensorShape(sizes)
 
     @property
     def rank(self) -> int:
@@ -35,9 +41,7 @@ class Shape(PackedTuple):
 
     def __getitem__(self, key: Any) -> Any:
         found = super().__getitem__(key)
-        if not isinstance(key, slice):
-            return found
-        return tf.TensorShape(found) if all(type(size) is int for size in found) else Shape(found)
+        return self.of(found) if isinstance(key, slice) else found
 
     def __add__(self, other: Any) -> "Shape":  # type: ignore[override]
         return self.concatenate(other)
@@ -46,9 +50,7 @@ class Shape(PackedTuple):
         return Shape((*other, *self))
 
     def __eq__(self, other: Any) -> Any:
-        if not isinstance(other, list | tuple | tf.TensorShape) or len(other) != len(self):  # type: ignore[arg-type]
-            return False
-        return both(True, *(functools.partial(operator.eq, a, b) for a, b in zip(self, other)))
+        return isinstance(other, list | tuple | tf.TensorShape) and super().__eq__(tuple(other))
 
     def __ne__(self, other: Any) -> Any:
         return not_(self == other)

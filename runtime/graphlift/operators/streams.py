@@ -173,10 +173,12 @@ class Fetched(Stream):
         return self.unwrap(self.latest)
 
 
-def from_iterator(iterator: Iterator[Any]) -> Stream:
+def from_iterator(iterator: Iterator[Any], held_as: Any = None) -> Stream:
+    """`held_as` is the object that the user's code has for the iterator, if that is another."""
+
     def fetch(state: State) -> tuple[Truth, Any]:
         if not state.outside.hosts.is_hosted(iterator):
-            state.opaques.change(state, iterator)
+            state.opaques.change(state, held_as or iterator)
             item = next(iterator, MISSING)
         elif state.journal.is_conditional or state.is_portable:
             raise refusal(

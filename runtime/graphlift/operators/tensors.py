@@ -1,6 +1,7 @@
 """Turning staged values into tensors, with the dtype that eager code would give them."""
 
 import functools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,19 +19,33 @@ from graphlift.staging.structures import Packed, has_rows, leaves, map_leaves
 from graphlift.staging.values import MISSING, Choice, Deferred, Host, Number, Rows, Staged, is_tensor
 
 
-class PackedList(Packed, list[Any]):
+class _Compared(Packed):
+    """Python's own comparison of sequences would ask a staged item for its truth, and take `Rows` for one item."""
+
+    def __eq__(self, other: object) -> Any:
+        return current().apply(operator.eq, _plain(self), _plain(other))
+
+    def __ne__(self, other: object) -> Any:
+        return current().apply(operator.ne, _plain(self), _plain(other))
+
+
+class PackedList(_Compared, list[Any]):  # type: ignore[misc]
     """A list that holds staged values. TensorFlow converts it as a whole, knowing the dtype it needs."""
 
 
-class PackedTuple(Packed, tuple[Any, ...]):
-    pass
+class PackedTuple(_Compared, tuple[Any, ...]):
+    __hash__ = tuple.__hash__
 
 
-def packed(value: Any) -> Any:
+def packed(value: Any, always: bool = False) -> Any:
     """`value`, with its lists and tuples marked if staged values are in them."""
-    if type(value) not in (list, tuple) or not any(isinstance(leaf, Staged) for leaf in leaves(value)):
+    if type(value) not in (list, tuple) or not (always or any(isinstance(leaf, Staged) for leaf in leaves(value))):
         return value
     return (PackedList if type(value) is list else PackedTuple)(map(packed, value))
+
+
+def _plain(value: Any) -> Any:
+    return (list if isinstance(value, list) else tuple)(map(_plain, value)) if isinstance(value, Packed) else value  # type: ignore[call-overload]
 
 
 def to_numpy(tensor: tf.Tensor) -> Any:
@@ -63,7 +78,7 @@ def _python_dtype(value: Any) -> tf.DType | None:
 def to_tensor(value: Any, dtype: tf.DType | None = None, name: Any = None, as_ref: bool = False) -> tf.Tensor:
     if not isinstance(value, Staged | Packed):
         return tf.convert_to_tensor(value, dtype)
-    if tracing() is None:
+    if tracing() is None or not any(isinstance(leaf, Staged) for leaf in leaves(value)):
         return tf.convert_to_tensor(
             map_leaves(lambda x: x.concrete() if isinstance(x, Staged) else x, _plain(value)), dtype
         )
@@ -80,10 +95,6 @@ def to_tensor(value: Any, dtype: tf.DType | None = None, name: Any = None, as_re
     if isinstance(value, Rows) or has_rows(value):
         return stack(state, value if isinstance(value, Rows) else state.camera().rows(value), dtype)
     return tf.stack([to_tensor(packed(item), dtype) for item in value])
-
-
-def _plain(value: Any) -> Any:
-    return [_plain(item) for item in value] if isinstance(value, Packed) else value
 
 
 tf.register_tensor_conversion_function((Staged, PackedList, PackedTuple), to_tensor, priority=0)

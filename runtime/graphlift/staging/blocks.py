@@ -2,9 +2,14 @@
 
 import dis
 import functools
+import importlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 
+import tensorflow as tf
+
+from graphlift.libraries import library_of
 from graphlift.staging.places import Cell, Global, Place
 
 _CELL_READS = {dis.opmap[name] for name in dis.opmap if name.startswith("LOAD") and name.endswith("DEREF")}
@@ -48,6 +53,32 @@ def _scan(code: CodeType) -> tuple[Names, Names]:
             found[3][code.co_names[argument]] = None
         argument = argument << 8 if opcode == dis.EXTENDED_ARG else 0
     return Names(tuple(found[0]), tuple(found[1])), Names(tuple(found[2]), tuple(found[3]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _imported(code: CodeType) -> list[tuple[str, str]]:
+    """The module and the name of each `from module import name`."""
+    found, module = [], ""
+    instructions = list(dis.get_instructions(code)) if dis.opmap["IMPORT_FROM"] in code.co_code[::2] else []
+    for index, instruction in enumerate(instructions):
+        if instruction.opname == "IMPORT_NAME":
+            level = [earlier.argval for earlier in instructions[:index] if earlier.opname == "LOAD_CONST"][-2]
+            module = "." * level + instruction.argval
+        elif instruction.opname == "IMPORT_FROM":
+            found.append((module, instruction.argval))
+    return found
+
+
+def imported_places(function: FunctionType) -> Iterator[Place]:
+    """The globals of the user's other modules that `function` imports."""
+    for name, member in _imported(function.__code__):
+        try:
+            with tf.init_scope():
+                module = importlib.import_module(name, function.__globals__.get("__package__"))
+        except ImportError:
+            continue  # The statement itself reports that, if it is reached.
+        if library_of(module.__name__) is None:
+            yield Global(vars(module), member)
 
 
 def names_used(code: CodeType, written: bool, nested: bool = False) -> Names:

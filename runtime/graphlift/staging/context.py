@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from graphlift_transpiler import is_converted
 
 from graphlift.errors import GraphliftError, StagingError
-from graphlift.tf_private.tracing import default_graph
+from graphlift.tf_private.tracing import is_building
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -29,7 +29,7 @@ local = _Local()
 def tracing() -> State | None:
     """The trace in progress. There is none inside `tf.init_scope()`, where code runs as plain Python."""
     state = local.state
-    return state if state is not None and default_graph().building_function else None
+    return state if state is not None and is_building() else None
 
 
 def current() -> State:

@@ -86,7 +86,8 @@ class Failures:
 
     def forget(self) -> None:
         """The graph can get here by more than one way."""
-        self.last = [object()] if self.last else []
+        if self.last:
+            self.last = [object()]
 
     def check(self, state: "State", holds: Any, error: BaseException) -> None:
         """Abort the call with `error`, whose arguments are fixed, unless `holds`."""

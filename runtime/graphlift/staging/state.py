@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphlift_transpiler import is_converted
 
-from graphlift.staging.blocks import names_used
+from graphlift.staging.blocks import imported_places, names_used
 from graphlift.staging.context import Line, refusal
 from graphlift.staging.copies import Copies
 from graphlift.staging.failures import Failures, Protection
@@ -85,7 +85,7 @@ class State:
         """Guard the outer names that `function` reads, and journal those it writes."""
         code = function.__code__
         written = names_used(code, written=True).places(function)
-        for place in (*names_used(code, written=False).places(function), *written):
+        for place in (*names_used(code, written=False).places(function), *imported_places(function), *written):
             self.outside.read(place)
         for place in written:
             self.will_write(place)

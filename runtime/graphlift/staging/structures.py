@@ -1,18 +1,20 @@
 """Taking containers and records apart, and putting new ones together."""
 
+import argparse
 import copy
 import functools
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 import tensorflow as tf
+from graphlift_transpiler import is_converted
 
 from graphlift.libraries import is_user_class
-from graphlift.staging.places import Attribute
+from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
 from graphlift.staging.values import MISSING, Deferred, Rows
 from graphlift.tf_private.tracing import array_with_flow
@@ -20,6 +22,11 @@ from graphlift.tf_private.tracing import array_with_flow
 
 class Packed:
     """A base for lists and tuples that are on their way into TensorFlow."""
+
+    @classmethod
+    def of(cls, items: Iterable[Any]) -> Any:
+        """What the user's code holds in place of such a sequence."""
+        return list(items) if issubclass(cls, list) else tuple(items)
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ def take_apart(value: Any) -> Parts | None:
     kind = type(value)
     if rule := _RULES.get(kind):
         return rule(value)
+    if isinstance(value, Packed) and isinstance(value, list | tuple):
+        return Parts((kind, len(value)), value, value.of, False)
     if isinstance(value, tuple) and not isinstance(value, tf.__internal__.CompositeTensor):
         return Parts((kind, len(value)), value, functools.partial(tuple.__new__, kind), False)
     if isinstance(value, BaseException):
@@ -48,14 +57,14 @@ def take_apart(value: Any) -> Parts | None:
 @functools.lru_cache(maxsize=1024)
 def is_record(kind: type) -> bool:
     """Whether instances are no more than their attributes, and their items if they are lists or dicts."""
-    plain = (object, list, dict, OrderedDict, types.SimpleNamespace)
+    plain = (object, list, dict, OrderedDict, types.SimpleNamespace, argparse.Namespace)
     if issubclass(kind, Enum | type) or kind is object:
         return False
     return all(base in plain or is_user_class(base) or _is_interface(base) for base in kind.__mro__)
 
 
 def _is_interface(kind: type) -> bool:
-    return kind.__module__ in ("abc", "typing", "collections.abc")
+    return kind.__module__ in ("abc", "typing", "collections.abc") or kind in argparse.Namespace.__mro__
 
 
 def attribute_names(value: Any) -> list[str]:
@@ -133,11 +142,41 @@ def _deferred(value: Deferred) -> Parts:
     )
 
 
+def _cell(cell: types.CellType) -> Parts:
+    def rebuild(children: Sequence[Any]) -> types.CellType:
+        return types.CellType(*(child for child in children if child is not MISSING))
+
+    return Parts(types.CellType, [Cell(cell).get()], rebuild)
+
+
+def _function(function: types.FunctionType) -> Parts | None:
+    """A function that converted code defined is its code and the values that it closes over."""
+    code, namespace = function.__code__, function.__globals__
+
+    def rebuild(children: Sequence[Any]) -> types.FunctionType:
+        closure, defaults, keywords, attributes = children
+        made = types.FunctionType(code, namespace, None, defaults, closure)
+        made.__kwdefaults__, made.__dict__ = keywords, dict(attributes)
+        return made
+
+    children = [function.__closure__, function.__defaults__, function.__kwdefaults__, tuple(vars(function).items())]
+    return Parts(id(code), children, rebuild, False) if is_converted(code) else None
+
+
+def _method(method: types.MethodType) -> Parts:
+    return Parts(types.MethodType, [method.__func__, method.__self__], lambda parts: types.MethodType(*parts), False)
+
+
+def _partial(partial: functools.partial[Any]) -> Parts:
+    children = [partial.func, partial.args, tuple(partial.keywords.items())]
+    return Parts(functools.partial, children, lambda c: functools.partial(c[0], *c[1], **dict(c[2])), False)
+
+
 def _tensor_array(value: tf.TensorArray) -> Parts:
     return Parts((tf.TensorArray, value.dtype), [value.flow], lambda flows: array_with_flow(value, flows[0]))
 
 
-_RULES: dict[type, Callable[[Any], Parts]] = {
+_RULES: dict[type, Callable[[Any], Parts | None]] = {
     list: lambda value: Parts((list, None), list(value), list),
     deque: _deque,
     dict: _mapping,
@@ -146,6 +185,10 @@ _RULES: dict[type, Callable[[Any], Parts]] = {
     Counter: _mapping,
     slice: lambda value: Parts(slice, [value.start, value.stop, value.step], lambda parts: slice(*parts), False),
     Deferred: _deferred,
+    types.CellType: _cell,
+    types.FunctionType: _function,
+    types.MethodType: _method,
+    functools.partial: _partial,
     tf.TensorArray: _tensor_array,
 }
 
@@ -169,7 +212,7 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """A copy of nested builtin containers, with `function` applied to what they hold."""
     parts = take_apart(value) if isinstance(value, _NESTS) else None
     if parts is None:
-        return type(value)(map_leaves(function, x) for x in value) if isinstance(value, Packed) else function(value)
+        return function(value)
     return parts.rebuild([map_leaves(function, child) for child in parts.children])
 
 

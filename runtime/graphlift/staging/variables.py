@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from graphlift.errors import VariableCreationError
 from graphlift.libraries import builds_graphs
-from graphlift.staging.context import current, entered, refusal
+from graphlift.staging.context import entered, local, refusal
 from graphlift.staging.journal import Writes
 from graphlift.staging.ordering import Role, role_of
 from graphlift.staging.places import Place
@@ -32,7 +32,9 @@ class Hoisting:
         self._committed: Writes = {}
 
     def create(self, next_creator: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
-        state = current()
+        state = local.state
+        if state is None:
+            return next_creator(**options)
         if not self.is_allowed:
             raise refusal(
                 "this line creates a variable, and only the first call of a function may do that",

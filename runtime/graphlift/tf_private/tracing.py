@@ -46,6 +46,20 @@ eager_context: Any = context.context()
 eager_switch: Any = eager_function_run
 
 
+graph_stack: Any = ops._default_graph_stack
+# Guards spell these out, since a function call is a tenth of all that they may cost.
+DEVICE = "{0}._thread_local_data.device_name"
+SURELY_NO_STRATEGY = (
+    "(not {0}.stack and (g := {0}._global_default_graph) is not None"
+    " and not g._thread_local.__dict__.get('_distribution_strategy_stack'))"
+)
+
+
+def is_building() -> bool:
+    """Whether operations go into a function's graph. `tf.init_scope` leaves that graph the default."""
+    return not eager_context._thread_local_data.is_eager and default_graph().building_function
+
+
 def device_name() -> str:
     """The device that this thread has asked for, if any."""
     return eager_context._thread_local_data.device_name  # type: ignore[no-any-return]

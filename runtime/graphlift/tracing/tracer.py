@@ -128,7 +128,10 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
                 _guard_keras_seed(state)
                 outside.finish_guards()
             finally:
-                state.journal.undo()
+                # What the trace made may outlive it, as a layer that it stored does.
+                own = {place: new for place, new in state.journal.undo().items() if not outside.owns(place.owner)}
+                for place, value in own.items():
+                    place.set(value)
                 outside.restore()
     except BaseException:
         hoisting.discard_unfinished()
@@ -154,12 +157,15 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
 
 
 def _guard_context(state: State) -> None:
-    constant = state.outside.program.constant
-    for name, read in (
-        ("the device", private.device_name),
-        ("the distribution strategy", private.strategy_key),
-    ):
-        state.outside.admit(Source(f"{constant(read)}()", name, Mode.FIXED), read())
+    outside, constant = state.outside, state.outside.program.constant
+    device = Source(private.DEVICE.format(constant(private.eager_context)), "the device")
+    outside.guard(device, f"{device.expression} == {constant(private.device_name())}", private.device_name())
+    strategy = Source(f"{constant(private.strategy_key)}()", "the distribution strategy", Mode.FIXED)
+    if private.strategy_key():
+        outside.admit(strategy, private.strategy_key())
+    else:
+        quickly = private.SURELY_NO_STRATEGY.format(constant(private.graph_stack))
+        outside.guard(strategy, f"{quickly} or not {strategy.expression}", None)
 
 
 def _guard_keras_seed(state: State) -> None:

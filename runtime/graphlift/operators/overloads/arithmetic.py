@@ -12,11 +12,12 @@ import tensorflow as tf
 from graphlift.operators.access import IN_PLACE
 from graphlift.operators.actions import act_on, change_own
 from graphlift.operators.host_functions import call_on_host, host_value
+from graphlift.operators.logic import both
 from graphlift.operators.loops import for_
-from graphlift.operators.protocols import negated, special_method, truth
+from graphlift.operators.protocols import negated, special_method
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import is_uniform, packed, tensor_dtype, to_tensor
-from graphlift.staging import numbers, rows
+from graphlift.staging import numbers
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import refusal
 from graphlift.staging.places import Contents
@@ -39,6 +40,7 @@ from graphlift.staging.values import (
 Op = Callable[..., Any]
 
 _NAMES = {op: name for name, op in (ARITHMETIC | COMPARISONS | UNARY).items()}
+_SEQUENCES = list, tuple, Rows
 _NEVER_FAIL = {operator.add, operator.sub, operator.neg, *COMPARISONS.values()}
 
 
@@ -58,6 +60,9 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
         return _on_choices(state, op, operands, dtype)
     if dtype:
         return op(*(_beside_tensor(operand, dtype) for operand in operands))
+    if op in (operator.eq, operator.ne) and all(isinstance(operand, _SEQUENCES) for operand in operands):
+        are_equal = _equal_sequences(state, *([x] if isinstance(x, Rows) else x for x in operands))
+        return are_equal if op is operator.eq else negated(are_equal)
     if any(isinstance(operand, Rows) or has_rows(operand) for operand in operands):
         return _on_lists(state, op, *operands)
     if not any(isinstance(operand, Staged) for operand in operands):
@@ -135,14 +140,22 @@ def _on_numbers_or_scalars(state: State, op: Op, operands: Any) -> Choice | None
     return Choice((flag, ~flag), (state.apply(op, *plain), op(*(to_tensor(operand, dtype) for operand in operands))))
 
 
+def _equal_sequences(state: State, left: Any, right: Any) -> Any:
+    if isinstance(left, list) != isinstance(right, list):
+        return False
+    if not any(isinstance(leaf, Staged) or is_dynamic(leaf) for leaf in leaves([left, right])):
+        return list(left) == list(right)
+
+    def items_are_equal() -> Any:
+        return state.apply(all, state.apply(map, lambda a, b: a is b or state.apply(operator.eq, a, b), left, right))
+
+    return both(state.apply(len, left) == state.apply(len, right), items_are_equal)
+
+
 def _on_lists(state: State, op: Op, *operands: Any) -> Any:
     left, right = ([operand] if isinstance(operand, Rows) else operand for operand in (operands[0], operands[-1]))
     if op is operator.add and isinstance(left, list | tuple) and isinstance(right, list | tuple):
         return (list if isinstance(left, list) else tuple)([state.camera().rows([*left, *right])])
-    if op in (operator.eq, operator.ne) and isinstance(left, list | tuple) and isinstance(right, list | tuple):
-        if not left or not right:
-            is_empty = truth(state, rows.length(state.camera().rows(left or right)) == 0)
-            return is_empty if op is operator.eq else negated(is_empty)
     raise refusal(
         "this operator needs the length of a list, which depends on a tensor",
         "Apply it to `tf.stack` of the list.",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from graphlift.guards.admission import Source
+from graphlift.guards.admission import Mode, Source
 from graphlift.libraries import (
     GRAPH_LIBRARIES,
     Staging,
@@ -143,8 +143,8 @@ def _object_getattribute(state: State, bound: Any, name: str) -> Any:
 
 def _of_object(state: State, owner: Any, name: str) -> Any:
     outside, kind, instance = state.outside, type(owner), owner
-    if name == "__dict__" and outside.owns(owner):
-        outside.read_all(owner)
+    if name == "__dict__" and outside.owns(owner) and not isinstance(owner, type):
+        return outside.admit(outside.source_of(owner).part(".__dict__", Mode.FIXED), vars(owner))
     if isinstance(owner, type):
         found = _in_classes(state, owner.__mro__, name) if is_user_class(owner) else MISSING
         return found if isinstance(found, Staged) else getattr(owner, name)
@@ -195,6 +195,7 @@ def _over_class(state: State, value: Any, found: Any) -> Any:
 
 
 def _of_host_object(state: State, owner: Any, name: str) -> Any:
+    state.opaques.check(owner)
     source = state.outside.source_of(owner)
     expression = f"getattr({source.expression}, {state.outside.program.constant(name)})"
     return state.outside.admit(Source(expression, f"{source.name}.{name}"), getattr(owner, name))

@@ -150,6 +150,14 @@ def change_array(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     return array
 
 
+@overload(tf.strings.split)
+def split_string(state: State, input: Any, sep: Any = None, maxsplit: int = -1, name: Any = None) -> Any:
+    """For one string, TensorFlow builds a ragged tensor and takes its only row: 25 operations for these 2."""
+    if not isinstance(input, tf.Tensor) or input.shape.rank != 0:
+        return NotImplemented
+    return tf.raw_ops.StringSplitV2(input=[input], sep="" if sep is None else sep, maxsplit=maxsplit).values
+
+
 @overload(tf.random.set_seed, told_which=True)
 def set_seed(state: State, function: Any, seed: Any) -> None:
     if state.is_portable:

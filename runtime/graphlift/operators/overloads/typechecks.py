@@ -1,5 +1,7 @@
-"""Identity and type, which a stand-in answers for the value that it stands for."""
+"""Identity, copies and type, which a stand-in answers for the value that it stands for."""
 
+import copy
+import dataclasses
 import operator
 from typing import Any
 
@@ -14,8 +16,9 @@ from graphlift.operators.table import overload
 from graphlift.operators.tensors import sample, to_numpy
 from graphlift.staging.readers import THIS_CALL
 from graphlift.staging.state import State
+from graphlift.staging.structures import map_leaves, take_apart
 from graphlift.staging.values import Choice, Deferred, Host, Number
-from graphlift.tf_private.tracing import EagerTensor
+from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 
 _STANDS_FOR: list[tuple[type, type]] = [
     (Range, range),
@@ -45,6 +48,32 @@ def type_of(state: State, *args: Any) -> Any:
 def is_instance(state: State, value: Any, kinds: Any) -> bool:
     meant = _type_of(value)
     return isinstance(value, kinds) if meant is type(value) else issubclass(meant, kinds)
+
+
+@overload(copy.deepcopy, whole_from=0)
+def deep_copy(state: State, original: Any) -> Any:
+    """A graph's tensors cannot be copied, and need not be."""
+    state.outside.use(original)
+    memo: dict[int, Any] = {}
+    pending = [original]
+    while pending:
+        value = pending.pop()
+        if id(value) not in memo:
+            memo[id(value)] = value
+            pending += parts.children if (parts := take_apart(value)) else ()
+    return copy.deepcopy(original, {key: value for key, value in memo.items() if isinstance(value, SymbolicTensor)})
+
+
+@overload(dataclasses.asdict, dataclasses.astuple, told_which=True)
+def as_builtins(state: State, function: Any, record: Any) -> Any:
+    def convert(value: Any) -> Any:
+        if not dataclasses.is_dataclass(value) or isinstance(value, type):
+            return deep_copy(state, value)
+        fields = {field.name: map_leaves(convert, getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return fields if function is dataclasses.asdict else tuple(fields.values())
+
+    state.outside.use(record)
+    return convert(record) if dataclasses.is_dataclass(record) else function(record)
 
 
 @overload(callable)
