@@ -155,3 +155,8 @@ def test_a_sample_of_the_standard_library_and_keras_converts():
     sample = sorted(sweep.STANDARD_LIBRARY.glob("*.py"))[::12] + sweep.python_files(sweep.keras_directory())[::40]
     count, failures = sweep.sweep(sample)
     assert count > 300 and not failures
+
+
+def test_a_module_may_have_its_own_super(tmp_path):
+    f = load(tmp_path, "def super(): return 2\nclass C:\n    def f(self): return super().real\nf = C.f\n")
+    assert graphlift.convert(f)(None) == 2

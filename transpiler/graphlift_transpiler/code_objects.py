@@ -35,6 +35,9 @@ def convert_code(code: CodeType, operators: object, *, module_globals: Globals =
     conversion = Conversion(node, alias=None)
     unify_private_names(node, conversion.users_names, enclosing_class(code.co_qualname))
     function = Function(node, conversion, code.co_freevars, push)
+    if "super" in (module_globals or ()):  # The module's own `super` must get no extra arguments.
+        for each in function.with_nested():
+            each.in_class = False
     if pushes_converted:  # Its free variables may be those of a converted function.
         function.maybe_unbound = function.free
     list(run_passes(function))

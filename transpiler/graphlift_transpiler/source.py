@@ -76,7 +76,7 @@ class _Text:
         for node in pending:
             if isinstance(node, ast.alias):
                 names.add(node.asname or node.name.partition(".")[0])
-            elif isinstance(node, ast.Name) and node.id == "super":
+            elif "super" in (getattr(node, "id", None), getattr(node, "name", None)):
                 names.add("super")  # Any mention of it there changes how `super().x` compiles.
             elif isinstance(node, tree.Definition | ast.ClassDef):
                 pending += [child for child in tree.children(node) if not isinstance(child, ast.stmt)]
