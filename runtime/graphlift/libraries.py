@@ -4,8 +4,9 @@ import functools
 import os
 import sys
 import sysconfig
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 GRAPH_LIBRARIES = frozenset(
     "tensorflow keras tf_keras tensorboard tensorflow_probability tensorflow_text tensorflow_hub "
@@ -19,6 +20,14 @@ HOST_LIBRARIES = frozenset(
 )
 
 _STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
+
+
+T = TypeVar("T")
+
+
+def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    """Remember a fact about each class, without keeping classes that were made at run time for ever."""
+    return functools.lru_cache(maxsize=1024)(function)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -38,12 +47,17 @@ def is_user_class(kind: type) -> bool:
     return library_of(kind.__module__) is None
 
 
+def is_value_class(kind: Any) -> bool:
+    """Whether instances hash by value, which says that they never change."""
+    return kind.__hash__ not in (None, object.__hash__) and not is_user_class(kind)
+
+
 def is_user_function(function: Any) -> bool:
     """`functools.wraps` copies `__module__`, so the function's globals are asked instead."""
     return type(function) is FunctionType and library_of(function.__globals__.get("__name__", "__main__")) is None
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def builds_graphs(kind: type) -> bool:
     """Whether `kind` is, or derives from, a class of TensorFlow or of a library on top of it."""
     return any(library_of(base.__module__) in GRAPH_LIBRARIES for base in kind.__mro__)

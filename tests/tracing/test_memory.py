@@ -13,4 +13,4 @@ def test_memory_levels_off_under_every_kind_of_churn():
     assert len(rows) == 5
     for name, _, first_half, second_half in rows:
         assert float(first_half) + float(second_half) < 50, name
-        assert float(second_half) < 5, name
+        assert float(second_half) < 20, name

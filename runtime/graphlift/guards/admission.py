@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.guards.describe import describe
-from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function
+from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function, is_value_class, per_class
 from graphlift.staging.context import refusal
 from graphlift.staging.forms import is_same
 from graphlift.staging.speculation import Liberty
@@ -197,7 +197,7 @@ def _other(outside: "Outside", source: Source, value: Any) -> Any:
         return _object(outside, source, value)
     if builds_graphs(kind) or (callable(value) and not is_user_class(kind)):
         return _same_object(outside, source, value)
-    if kind.__hash__ not in (None, object.__hash__) and not is_user_class(kind):
+    if is_value_class(kind):
         _same_type(outside, source, value)
         outside.guard(source, f"{source.expression} == {outside.program.constant(value)}", value)
         return value
@@ -225,7 +225,7 @@ _RULES: list[tuple[Any, Rule]] = [
 ]
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def _rule_of_type(kind: type) -> Rule:
     return next((rule for kinds, rule in _RULES if issubclass(kind, kinds)), _other)
 

@@ -14,7 +14,7 @@ from graphlift_transpiler import is_converted
 from graphlift.guards.admission import ATOMS, Mode
 from graphlift.guards.describe import describe
 from graphlift.guards.program import Guard, Miss
-from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function, library_of
+from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function, library_of, per_class
 from graphlift.staging.places import Attribute
 from graphlift.staging.structures import is_record, leaves
 from graphlift.staging.values import is_tensor
@@ -32,7 +32,7 @@ _BOOKKEEPING_ATTRIBUTES = frozenset("name history stop_training stop_evaluating 
 _STRUCTURE = frozenset("_layers _metrics _trainable_variables _non_trainable_variables _variables".split())
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def has_settings(kind: type) -> bool:
     """Whether the attributes of such an object decide which operations it builds."""
     if issubclass(kind, Staging | tf.Variable) or not builds_graphs(kind) or issubclass(kind, list | dict | set):
@@ -43,7 +43,7 @@ def has_settings(kind: type) -> bool:
     return issubclass(kind, tf.Module) or bool(roots & {"keras", "tf_keras", "tensorflow_probability", "sonnet"})
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def _callbacks(kind: type) -> tuple[types.FunctionType, ...]:
     """The user's methods that a library or an operator may call."""
     inherited = {name for base in kind.__mro__ if not is_user_class(base) for name in vars(base)}
@@ -56,7 +56,7 @@ def _callbacks(kind: type) -> tuple[types.FunctionType, ...]:
     )
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def _names_in_library(kind: type) -> frozenset[str]:
     members = (member for base in kind.__mro__ if not is_user_class(base) for member in vars(base).values())
     functions = (getattr(member, "fget", member) for member in members)
@@ -64,7 +64,7 @@ def _names_in_library(kind: type) -> frozenset[str]:
 
 
 @functools.lru_cache(maxsize=16384)
-def _is_setting(kind: type, name: str) -> bool:
+def _is_setting(kind: Any, name: str) -> bool:
     if name.startswith("_"):
         return name in _STRUCTURE or getattr(getattr(kind, name[1:], None), "fset", None) is not None
     return name not in _BOOKKEEPING_ATTRIBUTES

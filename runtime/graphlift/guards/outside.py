@@ -116,7 +116,7 @@ class Outside:
     def original_code(self, function: types.FunctionType) -> types.CodeType:
         return self.library.adopted.get(function, function.__code__)
 
-    def keep_apart(self, source: Source, group: Hashable) -> None:
+    def keep_apart(self, source: Source, group: Any) -> None:
         """Objects that were distinct must stay so, or a write or a gradient would miss an alias."""
         self._apart[group].append(source)
 

@@ -48,10 +48,11 @@ def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | Non
     state = tracing()
     if state is None:
         if test:
-            then()
-        elif block := next((block for condition, block in elifs if condition()), orelse):
-            block()
-        return
+            return then()  # type: ignore[no-any-return]
+        for condition, block in elifs:
+            if condition():
+                return block()  # type: ignore[no-any-return]
+        return orelse() if orelse else None
     for index in range(len(elifs) + 1):
         test = truth(state, test)
         report(state, "if", isinstance(test, Number))

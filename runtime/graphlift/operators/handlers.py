@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from graphlift.errors import GraphliftError
 from graphlift.libraries import builds_graphs, is_user_class, is_user_function
-from graphlift.operators.actions import LOCKS
 from graphlift.operators.generators import Call, push
 from graphlift.operators.protocols import negated, truth, when
+from graphlift.operators.purity import LOCKS
 from graphlift.staging.branches import branch, distribute, resume, run_scope, trace_side
 from graphlift.staging.context import name_of, refusal, tracing, user_line
 from graphlift.staging.exits import Ending, Exit, Jump
@@ -34,16 +34,16 @@ def try_(
         return _python_try(body, handlers, orelse) if state is None else _try(state, body, handlers, orelse)
     if state is not None:
         return _finally(state, lambda: _try(state, body, handlers, orelse), finalbody)
-    jump = None
+    jumps = []
     try:
         _python_try(body, handlers, orelse)
     except Jump as pending:
         # A jump is no exception, so `finally` must not find it in `sys.exc_info`.
-        jump = pending
+        jumps.append(pending)
     finally:
         finalbody()
-    if jump:
-        raise jump
+    if jumps:
+        raise jumps.pop()
 
 
 def _python_try(body: Block, handlers: Handlers | None, orelse: Block | None) -> None:
@@ -147,14 +147,14 @@ def with_(manager: Any, body: Callable[[Any], Any]) -> None:
 
 
 def _python_with(manager: Any, body: Callable[[Any], Any]) -> None:
-    jump = None
+    jumps = []
     with manager as value:
         try:
             body(value)
         except Jump as pending:
-            jump = pending
-    if jump:
-        raise jump
+            jumps.append(pending)
+    if jumps:
+        raise jumps.pop()
 
 
 def _only_shapes_the_graph(state: State, manager: Any) -> bool:

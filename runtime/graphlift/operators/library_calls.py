@@ -8,17 +8,15 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.libraries import GRAPH_LIBRARIES, builds_graphs, library_of
-from graphlift.operators import actions
+from graphlift.operators.actions import act, act_on
 from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.purity import Nature, nature_of_function, nature_of_method
 from graphlift.operators.tensors import packed, tensor_dtype, to_tensor
 from graphlift.staging import numbers, rows
 from graphlift.staging.context import entered
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
 from graphlift.staging.values import Host, Rows, Staged, is_tensor
-
-_ARRANGING_BUILTINS = frozenset("dict slice super callable id issubclass vars property object __new__".split())
-_CONTAINERS = list, dict, tuple, set, frozenset, BaseException
 
 
 def receiver_of(function: Any) -> Any:
@@ -42,24 +40,24 @@ def takes_tensors(function: Any) -> bool:
     return library_of(module_of(function)) in GRAPH_LIBRARIES or builds_graphs(kind)
 
 
-def _arranges(function: Any) -> bool:
-    kind = function if isinstance(function, type) else type(receiver_of(function))
-    module = module_of(function)
-    is_builtin = module == "builtins" and getattr(function, "__name__", "") in _ARRANGING_BUILTINS
-    return issubclass(kind, _CONTAINERS) or is_builtin or module.partition(".")[0] in actions.ARRANGING
-
-
 def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     receiver = receiver_of(function)
+    used = [function if receiver is None else receiver, *args, *kwargs.values()]
     if takes_tensors(function):
-        state.outside.use([function if receiver is None else receiver, *args, *kwargs.values()])
+        state.outside.use(used)
         return _call_graph_library(state, function, args, kwargs)
-    if actions.is_action(state, function, receiver, module_of(function)):
-        return actions.act(state, function, args, kwargs, module_of(function))
-    state.outside.use([function if receiver is None else receiver, *args, *kwargs.values()])
-    for value in (receiver, *args):
+    if receiver is None:
+        nature = nature_of_function(function, module_of(function))
+    else:
+        nature = nature_of_method(receiver, function.__name__)
+    if nature not in (Nature.PURE, Nature.ARRANGING):
+        if receiver is None:
+            return act(state, nature, function, args, kwargs)
+        return act_on(state, receiver, function.__name__, args, kwargs, nature)
+    state.outside.use(used)
+    for value in used:
         state.opaques.check(value)
-    if _arranges(function):
+    if nature is Nature.ARRANGING:
         return function(*(_spread(state, arg, function) for arg in args), **kwargs)
     return call_on_host(state, function, args, kwargs)
 
@@ -121,10 +119,6 @@ def _call_graph_library(state: State, function: Any, args: Sequence[Any], kwargs
 
 
 def _settled(leaf: Any) -> Any:
-    return (
-        leaf
-        if not isinstance(leaf, Staged)
-        else leaf.concrete()
-        if numbers.kind_of(leaf) and isinstance(leaf, Host)
-        else to_tensor(leaf)
-    )
+    if isinstance(leaf, Host) and numbers.kind_of(leaf):
+        return leaf.concrete()
+    return to_tensor(leaf) if isinstance(leaf, Staged) else leaf

@@ -82,6 +82,11 @@ def perform(state: "State", function: Callable[..., Any], args: Sequence[Any], k
     return Deferred(operator.getitem, (THIS_CALL, ("result", site)))
 
 
+def is_result(value: Any) -> bool:
+    """Whether `value` stands for what an effect returns."""
+    return isinstance(value, Deferred) and bool(value.args) and value.args[0] is THIS_CALL
+
+
 def ask(state: "State", value: Deferred, slot: Slot) -> tf.Tensor:
     """Bring a value that only Python can compute back into the graph."""
     _require_python(state, "this value")

@@ -1,6 +1,6 @@
 """The ways a block can end. `break`, `continue`, `return` and `raise` are all exits."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,7 +33,7 @@ class Exit:
     `writes` holds what the places contain on this way out. `when` says whether it was taken.
     """
 
-    kind: Hashable = None
+    kind: Any = None
     value: Any = None
     writes: Writes = field(default_factory=dict)
     when: Any = True
@@ -49,9 +49,13 @@ Ending = list[Exit]
 Relabel = Callable[[Exit], Exit]
 
 
-def landing(*kinds: Hashable) -> Relabel:
-    """Turn exits of these kinds into falling off the end."""
-    return lambda exit: replace(exit, kind=None) if exit.kind in kinds else exit
+def turning(old: Any, new: Any) -> Relabel:
+    return lambda exit: replace(exit, kind=new) if exit.kind is old else exit
+
+
+def landing(kind: Any) -> Relabel:
+    """Turn exits of this kind into falling off the end."""
+    return turning(kind, None)
 
 
 class Leave(BaseException):

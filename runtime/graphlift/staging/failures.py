@@ -48,7 +48,6 @@ class Failures:
         self.checks: list[Reader] = []
         """Readers of the exception for each check, which needs no call into Python until it fails."""
         self.effects = 0
-        self.fresh_values: set[str] = set()
         self.last: list[Any] = []
         """What the latest checkpoint on the way here recorded."""
         self._is_saving = False

@@ -51,6 +51,8 @@ class State:
 
     stacks: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     """Each `tf.stack` of a list that may be empty, with the length of that list."""
+    in_graph: set[Any] = field(default_factory=set)
+    """The kinds of fresh value that can no longer be taken before the run, without changing their order."""
     operations: int = 0
 
     # Where in the program the trace now is.

@@ -5,7 +5,7 @@ import copy
 import functools
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 from graphlift_transpiler import is_converted
 
-from graphlift.libraries import is_user_class
+from graphlift.libraries import is_user_class, per_class
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
 from graphlift.staging.values import MISSING, Deferred, Rows
@@ -33,7 +33,7 @@ class Packed:
 class Parts:
     """Values with the same `key` differ only in their `children`. `rebuild` does not hold the original."""
 
-    key: Hashable
+    key: Any
     children: Sequence[Any]
     rebuild: Callable[[Sequence[Any]], Any]
     is_mutable: bool = True
@@ -54,7 +54,7 @@ def take_apart(value: Any) -> Parts | None:
     return None
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def is_record(kind: type) -> bool:
     """Whether instances are no more than their attributes, and their items if they are lists or dicts."""
     plain = (object, list, dict, OrderedDict, types.SimpleNamespace, argparse.Namespace)

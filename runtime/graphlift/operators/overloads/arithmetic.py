@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.operators.access import IN_PLACE
-from graphlift.operators.actions import act_on, change_own
+from graphlift.operators.actions import act_on
 from graphlift.operators.host_functions import call_on_host, host_value
 from graphlift.operators.logic import both
 from graphlift.operators.loops import for_
@@ -192,10 +192,7 @@ def change_array(state: State, array: Any, method: str, *args: Any) -> None:
         if not any(map(is_dynamic, leaves(args))):
             vars(array).update(vars(call_on_host(state, _changed_copy, (array, method, *args), {})))
             return
-    if isinstance(array, Host) or not is_own:
-        act_on(state, array, method, args, {})
-    else:
-        change_own(state, getattr(array, method), args, {})
+    act_on(state, array, method, args, {})
 
 
 def _changed_copy(array: Any, method: str, *args: Any) -> Any:

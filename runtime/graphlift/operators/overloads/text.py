@@ -40,7 +40,7 @@ def join(state: State, bound: Any, iterable: Any) -> Any:
 def print_later(state: State, *values: Any, file: Any = None, **options: Any) -> None:
     if file is not None and not isinstance(file, Host | Deferred) and not state.outside.owns(file):
         text = call_on_host(state, _printed, values, options, str)
-        change_own(state, file.write, [text], {})
+        change_own(state, file, "write", [text], {})
     elif state.is_portable:
         _print_in_graph(detached(state, values), host_value(file), **options)
     else:

@@ -14,10 +14,10 @@ from graphlift.operators.shapes import Shape
 from graphlift.operators.streams import Range
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import sample, to_numpy
-from graphlift.staging.readers import THIS_CALL
+from graphlift.staging.effects import is_result
 from graphlift.staging.state import State
 from graphlift.staging.structures import map_leaves, take_apart
-from graphlift.staging.values import Choice, Deferred, Host, Number
+from graphlift.staging.values import Choice, Deferred, Host, Number, Staged
 from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 
 _STANDS_FOR: list[tuple[type, type]] = [
@@ -67,7 +67,7 @@ def deep_copy(state: State, original: Any) -> Any:
 @overload(dataclasses.asdict, dataclasses.astuple, told_which=True)
 def as_builtins(state: State, function: Any, record: Any) -> Any:
     def convert(value: Any) -> Any:
-        if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        if not dataclasses.is_dataclass(value) or isinstance(value, type | Staged):
             return deep_copy(state, value)
         fields = {field.name: map_leaves(convert, getattr(value, field.name)) for field in dataclasses.fields(value)}
         return fields if function is dataclasses.asdict else tuple(fields.values())
@@ -103,7 +103,7 @@ def is_same_object(state: State, left: Any, right: Any) -> Any:
     if isinstance(left, Number | Host):
         is_comparable = _type_of(left) is _type_of(right) and _type_of(left) in (bool, int, str)
         return left == right if is_comparable else False
-    if isinstance(left, Deferred) and left.args[0] is THIS_CALL:
+    if is_result(left):
         return Deferred(operator.is_, (left, right), kind=bool)
     return False
 
