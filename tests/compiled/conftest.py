@@ -1,7 +1,10 @@
+import itertools
+
 import graphlift
 import numpy as np
 import pytest
 import tensorflow as tf
+from graphlift.execution import race
 from graphlift.execution.executable import Executable, compile_at_once
 
 
@@ -58,3 +61,9 @@ def check(executables):
         return executables[-1]
 
     return check
+
+
+@pytest.fixture
+def no_race(monkeypatch):
+    """The compiled tier wins, however busy the machine is."""
+    monkeypatch.setattr(race, "clock", itertools.count().__next__)

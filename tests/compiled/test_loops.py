@@ -181,9 +181,8 @@ def test_gradients(check, loss):
 
 
 def test_independent_iterations_leave_no_loop(check):
-    executable = check(with_gradients(second_order), [[XS, W, 0]])
-    inputs = [tf.constant(XS), tf.constant(W)]
-    assert " while(" not in executable.compiler_ir(inputs, "hlo")
+    executable = check(lambda xs, w: with_gradients(second_order)(xs, w, 0), [[XS, W]])
+    assert " while(" not in executable.compiler_ir([tf.constant(XS), tf.constant(W)], "hlo")
 
 
 def test_a_loop_that_never_runs(check):

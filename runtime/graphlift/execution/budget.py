@@ -23,15 +23,15 @@ def _share_of_mappings() -> float:
 
 class Budget:
     def __init__(self, compiles: int) -> None:
-        self._left = compiles
+        self.left = compiles
         self._counter = itertools.count(1)
 
     def spend(self) -> bool:
         """Whether one more compile is allowed."""
         if next(self._counter) % COMPILES_PER_CHECK == 0 and _share_of_mappings() > MOST_MAPPINGS:
-            self._left = 0
-        self._left -= 1
-        return self._left >= 0
+            self.left = 0
+        self.left -= 1
+        return self.left >= 0
 
 
 PROCESS = Budget(MOST_COMPILES)

@@ -94,7 +94,7 @@ class Executable:
 
     def compiler_ir(self, inputs: list[Any], stage: str = "hlo") -> Any:
         """What XLA makes of the graph for these inputs, at one of the stages that `tf.function` knows."""
-        trace = dataclasses.replace(self._trace, is_eager_to_compile=True, is_strict=True)
+        trace = dataclasses.replace(self._trace, is_at_once=True, is_strict=True)
         try:
             return Tiers(trace, lambda run: None).program(inputs).compiler_ir(inputs, stage)
         except Blocked as blocked:

@@ -1,8 +1,8 @@
 """Finds the fastest way to run a trace, by timing the calls that the user makes anyway."""
 
 import statistics
-import time
 from collections.abc import Callable, Sequence
+from time import perf_counter as clock
 from typing import Any
 
 Run = Callable[[list[Any]], Sequence[Any]]
@@ -19,15 +19,14 @@ class Race:
         self._turns: list[Run] = []
         self._rounds = 0
         self.winner: Run | None = None
-        self.seconds = 0.0
         self._next_round()
 
     def run(self, inputs: list[Any]) -> Sequence[Any]:
         contender = self._turns[-1]
-        start = time.perf_counter()
+        start = clock()
         results = contender(inputs)
         if len(self._turns) % CALLS_PER_TURN:
-            self._times[contender].append(time.perf_counter() - start)
+            self._times[contender].append(clock() - start)
         self._turns.pop()
         if not self._turns:
             self._next_round()
@@ -44,6 +43,5 @@ class Race:
             self._times = {c: times for c, times in self._times.items() if typical[c] < HOPELESS * best}
             if len(self._times) == 1 or self._rounds == MOST_ROUNDS:
                 self.winner = next(c for c in self._times if typical[c] <= NEAR_TIE * best)
-                self.seconds = typical[self.winner]
         self._rounds += 1
         self._turns = [contender for contender in reversed(self._times) for _ in range(CALLS_PER_TURN)]

@@ -75,7 +75,8 @@ class Batcher:
 
     @staticmethod
     def supports(op: Any) -> bool:
-        return op.type in pfor._pfor_converter_registry
+        # The converters for random numbers only write a loop.
+        return op.type in pfor._pfor_converter_registry and "Random" not in op.type
 
     def convert(self, op: Any, inputs: Sequence[Any], are_batched: Sequence[bool]) -> list[Any]:
         """The outputs of `op` in all iterations. Raises ValueError if the converter declines."""

@@ -80,18 +80,31 @@ class _Iterations:
 
     def total(self, term: Tensor) -> Tensor:
         op = term.op
-        if id(term) in self.batched or not varies(term, self.loop):
+        if id(term) in self.batched or not _is_summed_by_parts(term, self.loop):
             return tf.reduce_sum(self.terms(term), 0)
-        if op.type == "AddV2" and op.inputs[0].shape == op.inputs[1].shape:
+        if op.type == "AddV2":
             return self.total(op.inputs[0]) + self.total(op.inputs[1])
-        if op.type == "MatMul":
-            # A sum of products is one product with a longer inner axis.
-            a, b = map(self.terms, op.inputs)
-            a = a if op.get_attr("transpose_a") else tf.transpose(a, [0, 2, 1])
-            b = tf.transpose(b, [0, 2, 1]) if op.get_attr("transpose_b") else b
-            a, b = (reshape(x, [x.shape[0] * x.shape[1], x.shape[2]]) for x in (a, b))
-            return tf.matmul(a, b, transpose_a=True)
-        return tf.reduce_sum(self.terms(term), 0)
+        # A sum of products is one product with a longer inner axis.
+        a, b = map(self.terms, op.inputs)
+        a = a if op.get_attr("transpose_a") else tf.transpose(a, [0, 2, 1])
+        b = tf.transpose(b, [0, 2, 1]) if op.get_attr("transpose_b") else b
+        a, b = (reshape(x, [x.shape[0] * x.shape[1], x.shape[2]]) for x in (a, b))
+        return tf.matmul(a, b, transpose_a=True)
+
+
+def _is_summed_by_parts(term: Tensor, loop: Loop) -> bool:
+    op = term.op
+    return varies(term, loop) and (
+        op.type == "MatMul" or (op.type == "AddV2" and op.inputs[0].shape == op.inputs[1].shape)
+    )
+
+
+def _never_batched(term: Tensor, loop: Loop) -> list[Op]:
+    """The operations at the top of a sum, of which only the total is computed."""
+    if not _is_summed_by_parts(term, loop):
+        return []
+    below = term.op.inputs if term.op.type == "AddV2" else ()
+    return [term.op, *(op for part in below for op in _never_batched(part, loop))]
 
 
 class _Split:
@@ -144,9 +157,8 @@ class _Split:
         index, *others = elements(starts)
         if self._needs_of(starts) or dims(row) != [1, *dims(slot.first)[1:]]:
             return None
-        if not all(is_filled_with(other, 0) for other in others) or not all(
-            map(self._fits, varying([index], self.loop))
-        ):
+        is_batchable = all(map(self._fits, varying([index], self.loop)))
+        if not is_batchable or not all(is_filled_with(other, 0) for other in others):
             return None
         indices, counters = known(self.iterations.values(index)), known(self.iterations.values(self.counter))
         if indices is None or np.ptp(indices - counters) or not 0 <= indices.min() < slot.first.shape[0]:
@@ -185,7 +197,10 @@ class _Split:
         options = {}
         for i, term in terms.items():
             nodes = [] if term is None else in_order(outside_core([term]), lambda node: outside_core(operands(node)))
-            if term is not None and all(map(self._fits, nodes)):
+            if term is None:
+                continue
+            summed = [] if self.carried[i].next.op.type == UPDATE else _never_batched(term, self.loop)
+            if all(node in summed or self._fits(node) for node in nodes):
                 stored = {id(t): t for t in (term, *(t for node in nodes for t in node.inputs)) if producer(t) in core}
                 options[i] = stored, any(map(is_product, nodes))
         # Storing a tensor pays only if it takes a product out of the loop.

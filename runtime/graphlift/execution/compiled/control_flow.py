@@ -31,13 +31,14 @@ def _branch(lowering: Lowering, test: Tensor, then: Arm, orelse: Arm) -> list[Va
     if (decided := known(test)) is not None:
         return then() if decided else orelse()
     before, outcomes, failures = lowering.state, {}, []
+    avoidable = Unreachable if lowering.is_strict else Blocked
     lowering.branch_depth += 1
     try:
         for side, arm in ((True, then), (False, orelse)):
             lowering.state = dict(before)
             try:
                 outcomes[side] = arm(), lowering.state
-            except Unreachable if lowering.is_strict else Blocked as failure:
+            except avoidable as failure:
                 failures.append(failure)
                 lowering.avoided = lowering.avoided if isinstance(failure, Unreachable) else failure
     finally:

@@ -83,6 +83,8 @@ class Dataflow(compiling.InterceptingGraph):
         return self._seen[key]
 
     def add(self, kind: str, inputs: Sequence[Tensor], attrs: Attrs) -> Op:
+        if any(value.HasField("func") for value in attrs.values()):
+            raise ValueError(f"{kind} calls a function, which a dataflow graph cannot")
         op = self.create(kind, inputs, attrs)
         self.attrs[op] = attrs
         self.depends[op] = frozenset().union(*(self.depends[tensor.op] for tensor in inputs))

@@ -22,6 +22,7 @@ NARROW = 32
 SHORTEST_UNROLLED = 4
 # Below this many elements, the dispatch of extra kernels costs more than they save.
 WORTHWHILE = 2048
+MOST_TAPS, LARGEST_PATCHES = 27, 1 << 24
 
 
 def _stored(tensor: Tensor) -> Tensor:
@@ -107,22 +108,48 @@ def _max_pool(op: Op) -> Tensor | None:
         return None
 
 
+def _is_ordinary(op: Op, images: Tensor, depth: int) -> bool:
+    settings = op.get_attr("data_format"), op.get_attr("dilations"), images.shape[3]
+    is_float = images.dtype in (tf.float32, tf.float64)
+    return is_float and settings == (b"NHWC", [1, 1, 1, 1], depth) and op.get_attr("padding") != b"EXPLICIT"
+
+
+def _with_margins(images: Tensor, height: int, width: int) -> Tensor:
+    missing = max(0, height - images.shape[1]), max(0, width - images.shape[2])
+    return tf.pad(images, [[0, 0], *([n // 2, n - n // 2] for n in missing), [0, 0]]) if any(missing) else images
+
+
 def _convolution(op: Op) -> Tensor | None:
     """With so few weights for each output, shifted copies beat the gathering of patches."""
     images, kernel = op.inputs
-    tall, wide, depth, _ = dims(kernel)
-    is_simple = (
-        op.get_attr("strides") == op.get_attr("dilations") == [1, 1, 1, 1] and op.get_attr("data_format") == b"NHWC"
-    )
-    if not is_simple or op.get_attr("padding") == b"EXPLICIT" or depth != images.shape[3] or tall * wide * depth > 27:
+    (tall, wide, depth, _), (_, rows, columns, _) = dims(kernel), dims(op.outputs[0])
+    if not _is_ordinary(op, images, depth) or op.get_attr("strides") != [1, 1, 1, 1] or tall * wide * depth > MOST_TAPS:
         return None
-    if images.dtype not in (tf.float32, tf.float64):
-        return None
-    if op.get_attr("padding") == b"SAME":
-        images = tf.pad(images, [[0, 0], [(tall - 1) // 2, tall // 2], [(wide - 1) // 2, wide // 2], [0, 0]])
-    _, rows, columns, _ = dims(op.outputs[0])
+    images = _with_margins(images, rows + tall - 1, columns + wide - 1)
     taps = itertools.product(range(tall), range(wide), range(depth))
     return tf.add_n([images[:, i : i + rows, j : j + columns, c : c + 1] * kernel[i, j, c] for i, j, c in taps])
+
+
+def _kernel_gradient(op: Op) -> Tensor | None:
+    """One product of patches and gradients. XLA would convolve with a window as large as the image."""
+    images, _, gradient = op.inputs
+    (tall, wide, depth, filters), (_, down, across, _) = dims(op.outputs[0]), op.get_attr("strides")
+    batch, rows, columns, _ = dims(gradient)
+    count = batch * rows * columns
+    if not _is_ordinary(op, images, depth) or not WORTHWHILE <= count <= LARGEST_PATCHES // (tall * wide * depth):
+        return None
+    spans = (rows - 1) * down + 1, (columns - 1) * across + 1
+    images = _with_margins(images, spans[0] + tall - 1, spans[1] + wide - 1)
+    taps = itertools.product(range(tall), range(wide))
+    shifted = [images[:, i : i + spans[0] : down, j : j + spans[1] : across] for i, j in taps]
+    gradient = reshape(gradient, [count, filters])
+    if depth < SHORTEST_UNROLLED:
+        patches = tf.stack([tf.transpose(reshape(part, [count, depth])) for part in shifted])
+        product = tf.matmul(_stored(reshape(patches, [-1, count])), gradient)
+    else:
+        patches = _stored(reshape(tf.concat(shifted, 3), [count, -1]))
+        product = tf.transpose(_stored(tf.matmul(_transposed(gradient), patches)))
+    return reshape(product, dims(op.outputs[0]))
 
 
 FAST_FORMS: dict[str, Callable[[Op], Tensor | None]] = {
@@ -131,6 +158,7 @@ FAST_FORMS: dict[str, Callable[[Op], Tensor | None]] = {
     **dict.fromkeys([*COMBINERS, "Mean", "BiasAddGrad"], _reduction),
     "MaxPool": _max_pool,
     "Conv2D": _convolution,
+    "Conv2DBackpropFilter": _kernel_gradient,
 }
 
 
@@ -152,4 +180,5 @@ def speed_up(outputs: Sequence[Tensor]) -> list[Tensor]:
         if node.type in FAST_FORMS and size(node.inputs[0]) and (result := FAST_FORMS[node.type](node)) is not None:
             result.set_shape(node.outputs[0].shape)
             faster[id(node.outputs[0])] = result
-    return list(map(newest, outputs))
+    # XLA would transpose a result into one layout, and then copy it into another.
+    return [_stored(tensor) if tensor.op.type == "Transpose" else tensor for tensor in map(newest, outputs)]

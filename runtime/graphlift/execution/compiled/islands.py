@@ -5,8 +5,9 @@ changed nothing, and a plain copy of its operations runs in its place.
 """
 
 import dataclasses
+import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -15,7 +16,7 @@ from graphlift.execution import budget
 from graphlift.execution.compiled.copies import Copy
 from graphlift.execution.compiled.dataflow import Op, Tensor
 from graphlift.execution.compiled.lowering import Blocked
-from graphlift.execution.compiled.program import Program, spec_of
+from graphlift.execution.compiled.program import register, spec_of
 from graphlift.execution.compiled.sizes import Sizes, grows
 from graphlift.execution.compiled.source import WHILES, Graph, Source
 from graphlift.execution.compiled.translation import HANDLERS, Options, Piece, Translation, translate
@@ -49,21 +50,23 @@ class Islands:
 
     def __init__(self, source: Source, sizes: Sizes, options: Options) -> None:
         self.sizes, self.options = sizes, options
-        self.programs: list[Program] = []
         self.calls = 0
+        # One for each island.
+        self.releases: list[Callable[[], Any]] = []
         self._captures = list(source.graph.external_captures)
         graph = _Splitting(source, source.graph, self).make()
-        self._plain = PlainFunction(graph) if self.programs else None
+        if not self.releases:
+            raise Blocked(None, "no part of it is worth compiling")
+        self._plain = PlainFunction(graph)
 
     def run(self, inputs: list[Any]) -> Sequence[Any]:
-        assert self._plain is not None
         self.calls += 1
         return self._plain.run(inputs + self._captures)
 
     def close(self) -> None:
-        for part in (self._plain, *self.programs):
-            if part is not None:
-                part.close()
+        self._plain.close()
+        for release in self.releases:
+            release()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,12 +80,11 @@ class _Splitting(Copy):
     def __init__(self, source: Source, original: Graph, owner: Islands) -> None:
         super().__init__(source, original)
         self._owner = owner
+        self._is_falling_back = False
 
     def changes(self, op: Op) -> bool:
         inner = (inner for graph in self.source.called[op] for inner in self.source.walk(graph))
         return not self._is_falling_back and self._weight(list(inner)) >= FEWEST_OPS
-
-    _is_falling_back = False
 
     def nested(self, original: Graph) -> Copy:
         return _Splitting(self.source, original, self._owner)
@@ -121,7 +123,7 @@ class _Splitting(Copy):
         outputs = [t for op in stage for t in op.outputs if id(t) in returned or not inside.issuperset(t.consumers())]
         if dead := [t for t in outputs if not self.source.is_live(t)]:
             raise Blocked(dead[0].op, "only the plain tier needs its result")
-        piece, specs = Piece([*constants, *stage], inputs, outputs), list(map(self._spec, inputs))
+        piece, specs = Piece([*constants, *stage], inputs, outputs, is_island=True), list(map(self._spec, inputs))
         return _Island(piece, specs, translate(self.source, piece, specs, self._owner.sizes, self._owner.options))
 
     def _spec(self, tensor: Tensor) -> Any:
@@ -134,19 +136,18 @@ class _Splitting(Copy):
         """Run it once on zeros, because inside the plain graph an error of XLA's would reach the user."""
         if not budget.PROCESS.spend():
             return False
-        statuses: list[Any] = []
-
-        def note(inputs: list[Any], status: Any) -> list[Any]:
-            statuses.append(status)
-            return []
-
+        signature = island.translation.definitions[0].signature
+        self._owner.releases.append(register(self._owner, island.translation.definitions))
         with tf.init_scope():
-            program = Program(island.translation, [], note)
-            described = zip(island.piece.inputs, island.specs, island.translation.taken)
-            program.run([_stand_in(tensor, spec) if is_taken else None for tensor, spec, is_taken in described])
-        if any(isinstance(status, Exception) for status in statuses):
-            return False
-        self._owner.programs.append(program)
+            described = itertools.compress(zip(island.piece.inputs, island.specs), island.translation.taken)
+            zeros = list(itertools.starmap(_stand_in, described))
+            try:
+                compiling.execute(
+                    compiling.context_handle(), "", signature.name, zeros, None, len(signature.output_arg)
+                )
+            except compiling.ExecutionFailure:
+                self._owner.releases.pop()()
+                return False
         return True
 
     def _call(self, stage: Sequence[Op], island: _Island) -> None:
@@ -160,14 +161,10 @@ class _Splitting(Copy):
 
         def compiled() -> list[Tensor]:
             call = compiling.call_compiled(signature.name, [tensor for tensor, _ in taken], dtypes)
-            with tf.control_dependencies([call]):
-                results = list(call.outputs)
-                status = results.pop() if translation.has_status else tf.constant([0])
-                code, *sizes = tf.split(status, [1, *translation.trimmed.values()])
-                is_done = tf.equal(tf.reshape(code, []), 0)
-                for (i, rank), size in zip(translation.trimmed.items(), sizes):
-                    results[i] = tf.slice(results[i], [0] * rank, tf.where(is_done, size, 0))
-                return [tf.identity(is_done), *results]
+            *results, is_done = call.outputs
+            for i, rank in reversed(translation.trimmed.items()):
+                results[i] = tf.slice(results[i], [0] * rank, results.pop())
+            return [is_done, *results]
 
         def skipped() -> list[Tensor]:
             return [tf.constant(False), *(tf.zeros([], tensor.dtype) for tensor in piece.outputs)]

@@ -1,4 +1,4 @@
-"""Runs a whole loop as one kernel.
+"""Runs a whole loop as one kernel, on one thread.
 
 XLA's CPU runtime dispatches each fused operation of a loop body separately, for about 50 ns each. It
 compiles a call as one piece of machine code instead if the call has the attributes below, and the only
@@ -7,17 +7,18 @@ way to set them from a TensorFlow graph is a StableHLO module that calls back in
 
 from collections.abc import Sequence
 
-from graphlift.execution.compiled.costs import elements_touched, is_product
-from graphlift.execution.compiled.dataflow import Loop, Node, Tensor
+from graphlift.execution.compiled.costs import PARTIAL_READS, elements_touched, is_product
+from graphlift.execution.compiled.dataflow import Loop, Node, Op, Tensor, size
 from graphlift.execution.compiled.schedule import Branch, Schedule
 from graphlift.tf_private.compiling import Attrs, AttrValue
 
 # XLA gives larger reductions to a library, which a kernel cannot call.
 LARGEST_REDUCTION = 4095
 LARGEST_OPERAND = 1 << 16
+SPLIT_BYTES = 1 << 19
 REDUCTIONS = {"Sum", "Mean", "Max", "Min", "Prod", "Softmax", "LogSoftmax", "BiasAddGrad"}
 # These need XLA's runtime.
-CALLS_OUT = ("Scatter", "Segment", "TopK", "Sort", "FFT", "Cholesky", "Matrix", "Pool", "Random")
+CALLS_OUT = ("Scatter", "Segment", "TopK", "Sort", "FFT", "Cholesky", "Matrix", "Pool")
 ELEMENT_TYPES = {"bool": "i1", "bfloat16": "bf16", "complex64": "complex<f32>", "complex128": "complex<f64>"}
 
 MODULE = """module {{
@@ -43,6 +44,13 @@ def fits(schedule: Schedule, node: Node) -> bool:
         return node.type == "MatMul" and 1 in node.outputs[0].shape
     largest = LARGEST_REDUCTION if node.type in REDUCTIONS else LARGEST_OPERAND
     return elements_touched(node) <= largest and not any(word in node.type for word in CALLS_OUT)
+
+
+def needs_own_kernel(op: Op) -> bool:
+    """XLA judges a small read of a large tensor by the tensor, and spreads it over threads at 25 us a time."""
+    if op.type not in PARTIAL_READS or not op.graph.depends[op]:
+        return False
+    return size(op.inputs[0]) * op.inputs[0].dtype.size >= SPLIT_BYTES > size(op.outputs[0]) * op.outputs[0].dtype.size
 
 
 def _type(tensor: Tensor) -> str:

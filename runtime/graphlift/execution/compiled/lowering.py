@@ -28,7 +28,7 @@ MOST_STEPS = 100_000
 class Blocked(Exception):
     """An operation keeps the graph from being compiled."""
 
-    def __init__(self, op: Op, reason: str) -> None:
+    def __init__(self, op: Op | None, reason: str) -> None:
         super().__init__(reason)
         self.op, self.reason = op, reason
 

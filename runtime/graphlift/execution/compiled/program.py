@@ -1,6 +1,5 @@
 """A translation that is registered with TensorFlow, and can be called."""
 
-import collections
 import itertools
 import math
 import weakref
@@ -57,7 +56,6 @@ class Program:
     def __init__(self, translation: Translation, captures: Sequence[Any], on_miss: OnMiss) -> None:
         signature = translation.definitions[0].signature
         self.calls = 0
-        self.recipe = collections.Counter(node.op for f in translation.definitions for node in f.node_def)
         self.avoided = translation.avoided
         self.close = register(self, translation.definitions)
         self._on_miss = on_miss

@@ -58,6 +58,8 @@ class Source:
         self.effects: set[Op] = set()
         self._needs: dict[Any, list[Any]] = defaultdict(list)
         self._survey(graph)
+        # A stateful operation with a seed of its own, if there is one.
+        self.seeded = next((op for op in self.effects if "seed" in op.node_def.attr and op.get_attr("seed")), None)
         self._live = set(in_order([*self.effects, *map(self._key, self.outputs)], self._needs.__getitem__))
 
     def live_ops(self, graph: Graph) -> list[Op]:

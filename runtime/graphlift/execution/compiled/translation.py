@@ -55,12 +55,11 @@ HANDLERS = Handlers(
 
 @dataclasses.dataclass(frozen=True)
 class Options:
+    fuel: int
     # Whether to use the optimisations that rest on more than plain XLA: batches, kernels and fast forms.
     is_bold: bool = True
     # Whether an operation that cannot be compiled is an error even in a branch.
     is_strict: bool = False
-    # About a quarter of a second, in estimated nanoseconds.
-    fuel: int = 1 << 28
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +69,8 @@ class Piece:
     ops: Sequence[Op]
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
+    # A graph calls it. So in place of a status it returns each padded result's sizes, and the ok flag.
+    is_island: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,9 +105,12 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
 
         has_fuel = lowering.state[FUEL] >= 0
         ok = lowering.state[OK] & has_fuel
-        if has_status := bool(trimmed) or not known(ok):
-            status = tf.where(has_fuel, tf.cast(~ok, tf.int32), ints(OUT_OF_FUEL))
-            outputs.append(tf.stack([status, *(size for i in trimmed for size in results[i].sizes)]))
+        has_status = bool(trimmed) or not known(ok)
+        if piece.is_island:
+            outputs += [*(tf.where(ok, tf.stack(results[i].sizes), 0) for i in trimmed), ok]
+        elif has_status:
+            code = tf.where(has_fuel, tf.cast(~ok, tf.int32), ints(OUT_OF_FUEL))
+            outputs.append(tf.stack([code, *(size for i in trimmed for size in results[i].sizes)]))
         writes = {
             key: tf.where(ok, value, before[key])
             for key, value in lowering.state.items()
@@ -116,11 +120,24 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
             faster = speed_up([*outputs, *writes.values()])
             outputs, writes = faster[: len(outputs)], dict(zip(writes, faster[len(outputs) :]))
 
-    schedule = Schedule(graph, [*outputs, *writes.values()])
-    writer = Writer(schedule, fuses=options.is_bold)
     taken = [not isinstance(value, Foreign) for value in inputs]
-    main = Function(writer, [v.handle if isinstance(v, Variable) else v for v in itertools.compress(inputs, taken)])
-    main.write(schedule.root)
+    definitions = _write(graph, list(itertools.compress(inputs, taken)), outputs, writes, options)
+    effects = [(callback, len(arguments)) for _, callback, arguments in lowering.effects]
+    return Translation(definitions, taken, trimmed, effects, has_status, lowering.avoided)
+
+
+def _write(
+    graph: Dataflow,
+    inputs: Sequence[Value],
+    outputs: Sequence[Tensor],
+    writes: dict[Variable, Tensor],
+    options: Options,
+) -> list[Any]:
+    writer = Writer(Schedule(graph, [*outputs, *writes.values()]))
+    main = Function(
+        writer, [value.handle if isinstance(value, Variable) else value for value in inputs], options.is_bold
+    )
+    main.write(writer.schedule.root)
     for variable, value in writes.items():
         operands = [main.name_of(variable.handle), main.name_of(value)]
         write = main.node("AssignVariableOp", operands, {"dtype": type_attr(value.dtype)})
@@ -129,8 +146,7 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
     main.finish(outputs)
     main.definition.signature.is_stateful = any(isinstance(value, Variable) for value in inputs)
     main.definition.attr["_XlaMustCompile"].b = True
-    effects = [(callback, len(arguments)) for _, callback, arguments in lowering.effects]
-    return Translation(writer.definitions, taken, trimmed, effects, has_status, lowering.avoided)
+    return writer.definitions
 
 
 def _input(lowering: Lowering, tensor: Tensor, spec: Any) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.execution.compiled import kernels
-from graphlift.execution.compiled.dataflow import Loop, Op, Tensor, known
+from graphlift.execution.compiled.dataflow import Loop, Node, Op, Tensor, known
 from graphlift.execution.compiled.schedule import Branch, Region, Schedule, is_repeatable
 from graphlift.tf_private.compiling import Attrs, AttrValue, FunctionDef
 
@@ -37,8 +38,10 @@ def _output_names(op: Op) -> list[str]:
 class Function:
     """One definition. A tensor that it uses and does not compute becomes one more of its `arguments`."""
 
-    def __init__(self, writer: Writer, arguments: Sequence[Tensor] = ()) -> None:
+    def __init__(self, writer: Writer, arguments: Sequence[Tensor], fuses: bool) -> None:
         self.writer = writer
+        # Whether to look for loops that can be single kernels.
+        self._fuses = fuses
         self.definition = FunctionDef()
         self.name = self.definition.signature.name = f"graphlift_compiled_{next(_serial_numbers)}"
         self.attr = AttrValue(func={"name": self.name})
@@ -63,13 +66,13 @@ class Function:
             node.attr[key].CopyFrom(value)
         return str(node.name)
 
-    def finish(self, outputs: Sequence[Tensor], arguments: Sequence[Tensor] | None = None) -> None:
-        """Return `outputs`. `arguments` may name more than the function needs, as its siblings do."""
-        self.returning([(self.name_of(tensor), tensor.dtype) for tensor in outputs], arguments)
+    def finish(self, outputs: Sequence[Tensor]) -> None:
+        self.returning([(self.name_of(tensor), tensor.dtype) for tensor in outputs], self.arguments)
 
-    def returning(self, results: Sequence[tuple[str, Any]], arguments: Sequence[Tensor] | None = None) -> None:
+    def returning(self, results: Sequence[tuple[str, Any]], arguments: Sequence[Tensor]) -> None:
+        """`arguments` may hold more than this function needs, if a sibling does."""
         signature = self.definition.signature
-        for tensor in self.arguments if arguments is None else arguments:
+        for tensor in arguments:
             signature.input_arg.add(name=f"argument_{id(tensor):x}", type=tensor.dtype.as_datatype_enum)
         for index, (name, dtype) in enumerate(results):
             signature.output_arg.add(name=f"result_{index}", type=dtype.as_datatype_enum)
@@ -77,21 +80,18 @@ class Function:
 
     def write(self, region: Region) -> None:
         for node in region.nodes:
+            is_loop = isinstance(node, Loop)
             if isinstance(node, Branch):
                 self._branch(node)
-            elif not isinstance(node, Loop):
-                self._op(node)
-            elif self.writer.fuses and not self._in_kernel and kernels.fits(self.writer.schedule, node):
-                self._kernel(node)
+            elif self._fuses and (
+                kernels.fits(self.writer.schedule, node) if is_loop else kernels.needs_own_kernel(node)
+            ):
+                self._kernel(node, node.results if is_loop else node.outputs)
             else:
-                self._loop(node)
-
-    _in_kernel = False
+                (self._loop if is_loop else self._op)(node)
 
     def _nested(self, arguments: Sequence[Tensor] = ()) -> Function:
-        function = Function(self.writer, arguments)
-        function._in_kernel = self._in_kernel
-        return function
+        return Function(self.writer, arguments, self._fuses)
 
     def _call(self, kind: str, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Tensor]) -> None:
         name = self.node(kind, [self.name_of(tensor) for tensor in inputs], attrs)
@@ -134,20 +134,18 @@ class Function:
         attrs = {"T": _types_attr(body.arguments), "cond": test.attr, "body": body.attr}
         self._call("StatelessWhile", [*(slot.first for slot in loop.slots), *captured], attrs, loop.results)
 
-    def _kernel(self, loop: Loop) -> None:
-        kernel = self._nested()
-        kernel._in_kernel = True
-        kernel._loop(loop)
-        kernel.finish(loop.results)
-        attrs = kernels.call_attrs(kernel.name, kernel.arguments, loop.results)
-        self._call("XlaCallModule", kernel.arguments, attrs, loop.results)
+    def _kernel(self, node: Node, results: Sequence[Tensor]) -> None:
+        kernel = Function(self.writer, (), fuses=False)
+        kernel.write(Region(nodes=[node]))
+        kernel.finish(results)
+        self._call(
+            "XlaCallModule", kernel.arguments, kernels.call_attrs(kernel.name, kernel.arguments, results), results
+        )
 
 
+@dataclasses.dataclass(frozen=True)
 class Writer:
     """Collects the definitions of one program. The first is the one to call."""
 
-    def __init__(self, schedule: Schedule, fuses: bool) -> None:
-        self.schedule = schedule
-        # Whether small loops become single kernels.
-        self.fuses = fuses
-        self.definitions: list[Any] = []
+    schedule: Schedule
+    definitions: list[Any] = dataclasses.field(default_factory=list)
