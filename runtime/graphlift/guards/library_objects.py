@@ -63,8 +63,7 @@ def _names_in_library(kind: type) -> frozenset[str]:
     return frozenset(name for f in functions if isinstance(f, types.FunctionType) for name in f.__code__.co_names)
 
 
-@functools.lru_cache(maxsize=16384)
-def _is_setting(kind: Any, name: str) -> bool:
+def _is_setting(kind: type, name: str) -> bool:
     if name.startswith("_"):
         return name in _STRUCTURE or getattr(getattr(kind, name[1:], None), "fset", None) is not None
     return name not in _BOOKKEEPING_ATTRIBUTES

@@ -46,6 +46,15 @@ class Miss:
 Entry = Callable[[Sequence[Any], Draws], tuple[list[Any], Kept] | Miss]
 
 
+_ENTRY = """\
+def enter(arguments, draws):
+    try:
+{}
+    except Exception as error:
+        return Miss(None, error)
+"""
+
+
 class Program:
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -87,7 +96,7 @@ class Program:
     def source(self, kept: Sequence[str]) -> str:
         result = f"return [{', '.join(self.inputs)}], {{{', '.join(f'{key!r}: {key}' for key in kept)}}}"
         body = "\n".join(f"        {line}" for line in (*self._lines, result))
-        return f"def enter(arguments, draws):\n    try:\n{body}\n    except Exception as error:\n        return Miss(None, error)"
+        return _ENTRY.format(body)
 
     def compile(self, kept: Sequence[str]) -> Entry:
         exec(compile(self.source(kept), "<graphlift guards>", "exec"), self._namespace)

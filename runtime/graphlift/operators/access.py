@@ -62,7 +62,7 @@ for _name, _function in IN_PLACE.items():
 
 
 class _Updating(_Proxy):
-    wrap = _Updated  # type: ignore[assignment]
+    wrap = _Updated
 
 
 class _Callee(_Proxy):

@@ -52,7 +52,9 @@ def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | Non
         for condition, block in elifs:
             if condition():
                 return block()  # type: ignore[no-any-return]
-        return orelse() if orelse else None
+        if orelse:
+            orelse()
+        return None
     for index in range(len(elifs) + 1):
         test = truth(state, test)
         report(state, "if", isinstance(test, Number))

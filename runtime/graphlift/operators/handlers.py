@@ -14,7 +14,7 @@ from graphlift.operators.protocols import negated, truth, when
 from graphlift.operators.purity import LOCKS
 from graphlift.staging.branches import branch, distribute, resume, run_scope, trace_side
 from graphlift.staging.context import name_of, refusal, tracing, user_line
-from graphlift.staging.exits import Ending, Exit, Jump
+from graphlift.staging.exits import Ending, Exit, Jump, as_pending, pending_exit
 from graphlift.staging.failures import Protection
 from graphlift.staging.state import State
 from graphlift.staging.values import Choice, Staged
@@ -212,14 +212,13 @@ def _generator_with(state: State, generator: Call, body: Callable[[Any], Any]) -
     """The block runs at the generator's `yield`. Exceptions surface there, and jumps wait for its end."""
 
     def hold_jumps(exit: Exit) -> Exit:
-        jump = None if exit.kind is None else {exit.kind: exit.value}
-        return exit if exit.is_error else replace(exit, kind=None, value=jump)
+        return exit if exit.is_error else replace(exit, kind=None, value=as_pending(exit))
 
     def at_yield(value: Any) -> None:
         state.journal.write(pending, resume(state, run_scope(state, body, value, relabel=hold_jumps)))
 
     def jump_now(jump: Any) -> None:
-        resume(state, [Exit(*next(iter(jump.items())))] if jump else [Exit()])
+        resume(state, [pending_exit(jump)])
 
     with state.local(None, "the pending jump") as pending:
         push(state, generator, at_yield)

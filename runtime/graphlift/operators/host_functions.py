@@ -56,11 +56,16 @@ def call_on_host(
 ) -> Any:
     """Call now if the arguments are fixed, before each run if Python knows them, or else when they are known."""
     detach = _Detacher(state)
-    later = detach((tuple(args), kwargs))
+    later_args, later_kwargs = detach((tuple(args), kwargs))
     if detach.is_dynamic:
-        return Deferred(function, *later, kind or (str if isinstance(getattr(function, "__self__", 0), str) else None))
+        return Deferred(
+            function,
+            later_args,
+            later_kwargs,
+            kind or (str if isinstance(getattr(function, "__self__", 0), str) else None),
+        )
     if detach.is_hosted:
-        return state.outside.hosts.compute(function, *later)
+        return state.outside.hosts.compute(function, later_args, later_kwargs)
     return function(*args, **kwargs)
 
 

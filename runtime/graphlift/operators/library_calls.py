@@ -19,14 +19,18 @@ from graphlift.staging.structures import has_rows, leaves, map_leaves
 from graphlift.staging.values import Host, Rows, Staged, is_tensor
 
 
+def _owner(function: Any) -> Any:
+    return None if isinstance(function, type) else getattr(function, "__self__", None)
+
+
 def receiver_of(function: Any) -> Any:
-    receiver = getattr(function, "__self__", None)
+    receiver = _owner(function)
     return None if isinstance(receiver, types.ModuleType | type) else receiver
 
 
 def module_of(function: Any) -> str:
     """The module whose code runs. A wrapper's `__module__` names that of the function it wraps."""
-    owner = getattr(function, "__self__", None)
+    owner = _owner(function)
     if owner is not None and not isinstance(owner, types.ModuleType):
         return (owner if isinstance(owner, type) else type(owner)).__module__
     if isinstance(function, types.FunctionType):
@@ -35,7 +39,7 @@ def module_of(function: Any) -> str:
 
 
 def takes_tensors(function: Any) -> bool:
-    owner = getattr(function, "__self__", function)
+    owner = function if _owner(function) is None else _owner(function)
     kind = owner if isinstance(owner, type) else type(owner)
     return library_of(module_of(function)) in GRAPH_LIBRARIES or builds_graphs(kind)
 

@@ -162,7 +162,7 @@ class _Loop:
             return
         finally:
             speculation.rolling -= not stream.is_staged
-        if not stream.is_staged or left <= 2 * ROLL_AFTER:
+        if not stream.is_staged or (left or 0) <= 2 * ROLL_AFTER:
             speculation.take(self._site)
         self._leave(ending)
 

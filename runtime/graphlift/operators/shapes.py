@@ -43,7 +43,7 @@ class Shape(PackedTuple):
         found = super().__getitem__(key)
         return self.of(found) if isinstance(key, slice) else found
 
-    def __add__(self, other: Any) -> "Shape":  # type: ignore[override]
+    def __add__(self, other: Any) -> "Shape":
         return self.concatenate(other)
 
     def __radd__(self, other: Any) -> "Shape":

@@ -29,7 +29,7 @@ class _Compared(Packed):
         return current().apply(operator.ne, _plain(self), _plain(other))
 
 
-class PackedList(_Compared, list[Any]):  # type: ignore[misc]
+class PackedList(_Compared, list[Any]):
     """A list that holds staged values. TensorFlow converts it as a whole, knowing the dtype it needs."""
 
 
@@ -94,7 +94,7 @@ def to_tensor(value: Any, dtype: tf.DType | None = None, name: Any = None, as_re
         return _choice(state, value, dtype)
     if isinstance(value, Rows) or has_rows(value):
         return stack(state, value if isinstance(value, Rows) else state.camera().rows(value), dtype)
-    return tf.stack([to_tensor(packed(item), dtype) for item in value])
+    return tf.stack([to_tensor(packed(item), dtype) for item in _plain(value)])
 
 
 tf.register_tensor_conversion_function((Staged, PackedList, PackedTuple), to_tensor, priority=0)

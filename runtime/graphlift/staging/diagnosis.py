@@ -67,5 +67,5 @@ def _from_library(state: State, error: BaseException) -> BaseException:
         state.prefer_unrolling(text)
         state.speculation.doubt(error)
     if is_kernel_error:
-        return tf.errors.InvalidArgumentError(None, None, str(error)).with_traceback(error.__traceback__)
+        error = tf.errors.InvalidArgumentError(None, None, str(error)).with_traceback(error.__traceback__)
     return error

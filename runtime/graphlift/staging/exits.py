@@ -49,6 +49,15 @@ Ending = list[Exit]
 Relabel = Callable[[Exit], Exit]
 
 
+def as_pending(exit: Exit) -> Any:
+    """An exit as a value that can be stored and merged, to be taken later. Exits of one kind share a form."""
+    return None if exit.kind is None else {exit.kind: exit.value}
+
+
+def pending_exit(pending: Any) -> Exit:
+    return Exit(*pending.copy().popitem()) if pending else Exit()
+
+
 def turning(old: Any, new: Any) -> Relabel:
     return lambda exit: replace(exit, kind=new) if exit.kind is old else exit
 

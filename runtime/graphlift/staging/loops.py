@@ -11,7 +11,7 @@ import tensorflow as tf
 from graphlift.errors import VariableCreationError
 from graphlift.staging.branches import Arm, run_scope
 from graphlift.staging.context import refusal
-from graphlift.staging.exits import Break, Ending, Exit
+from graphlift.staging.exits import Break, Ending, Exit, as_pending, pending_exit
 from graphlift.staging.forms import Built, Constant, Dense, Form, OneOf, Scalar, join, leaf_of
 from graphlift.staging.graphs import BodyGraph, TestGraph
 from graphlift.staging.merging import Side, snapshots_of
@@ -163,7 +163,7 @@ class GraphLoop:
         if exit.kind is None or (exit.kind is Break and not self.tells_break):
             self._can_finish |= exit.value is not True
             return replace(exit, kind=None, value=(False if exit.kind else exit.value, None))
-        return replace(exit, kind=None, value=(False, {exit.kind: exit.value}))
+        return replace(exit, kind=None, value=(False, as_pending(exit)))
 
     def _finish(self, forms: dict[Place, Form], results: dict[Place, Form], traced: _Pass) -> Ending:
         body, (counter, limit, going, *parameters) = traced.side.graph, traced.parameters
@@ -207,7 +207,7 @@ class GraphLoop:
     def _ending(self, jump: Any, writes: dict[Place, Any]) -> Ending:
         pairs = zip(jump.flags, jump.options) if isinstance(jump, Choice) else [(True, jump)]
         ending = [
-            Exit(*next(iter(pending.items())), writes, flag) if pending else Exit(None, None, writes, flag)
+            replace(pending_exit(pending), writes=writes, when=flag)
             for flag, pending in pairs
             if pending or self._can_finish or jump is None
         ]

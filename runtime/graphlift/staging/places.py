@@ -77,7 +77,7 @@ class Item(Place):
         else:
             # A subclass's own `__setitem__` has already had its say.
             base = next(kind for kind in type(self.owner).__mro__ if kind.__module__ in _DICT_MODULES)
-            store = type(self.owner) if base is object else base
+            store: Any = type(self.owner) if base is object else base
             store.__setitem__(self.owner, self.key, value)
 
     def label(self, owner: str) -> str:

@@ -131,7 +131,7 @@ def _listed(maker: _Maker, form: Listed, positions: Iterator[int]) -> Reader:
 def _items(column: tf.Tensor, slot: slots.Slot, span: range) -> Sequence[tf.Tensor]:
     if column.dtype == tf.variant:
         return [slots.get_item(column, slot, index) for index in span]
-    return tf.unstack(column)[span.start : span.stop] if span else []  # type: ignore[no-any-return]
+    return tf.unstack(column)[span.start : span.stop] if span else []
 
 
 def _one_of(maker: _Maker, form: OneOf, positions: Iterator[int]) -> Reader:

@@ -201,7 +201,7 @@ def leaves(value: Any) -> Iterator[Any]:
         value = list(value.values())
     elif isinstance(value, slice):
         value = value.start, value.stop, value.step
-    if isinstance(value, _NESTS):
+    if isinstance(value, tuple | list | deque):
         for child in value:
             yield from leaves(child)
     else:

@@ -135,7 +135,7 @@ def _on_numbers_or_scalars(state: State, op: Op, operands: Any) -> Choice | None
             flag, operand = pairs[0][0] if flag is None else flag & pairs[0][0], pairs[0][1]
         plain.append(operand)
     is_safe = op in _NEVER_FAIL or (op is operator.mul and float in map(numbers.kind_of, plain))
-    if not is_safe or not all(numbers.fits(numbers.kind_of(operand), dtype) for operand in plain):
+    if flag is None or not is_safe or not all(numbers.fits(numbers.kind_of(operand), dtype) for operand in plain):
         return None
     return Choice((flag, ~flag), (state.apply(op, *plain), op(*(to_tensor(operand, dtype) for operand in operands))))
 

@@ -88,7 +88,11 @@ def _is_uncertain(value: Any) -> bool:
     return isinstance(value, Choice) and any(option is MISSING for option in value.options)
 
 
-_VIEWS = {"keys": lambda key, value: key, "values": lambda key, value: value, "items": lambda *pair: pair}
+_VIEWS: dict[str, Any] = {
+    "keys": lambda key, value: key,
+    "values": lambda key, value: value,
+    "items": lambda *pair: pair,
+}
 
 
 @overload(streams.entries)

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.operators.overloads.sequences import as_index
-from graphlift.operators.protocols import insist, special_method, truth
+from graphlift.operators.protocols import insist, negated, special_method, truth
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import to_numpy
 from graphlift.staging import numbers
@@ -27,7 +27,7 @@ def to_bool(state: State, value: Any = False) -> Any:
 
 @overload(operator.not_)
 def negate(state: State, value: Any) -> Any:
-    return truth(state, value) ^ True
+    return negated(truth(state, value))
 
 
 @overload(int, float, told_which=True)

@@ -336,7 +336,7 @@ def collect(state: State, kind: type, iterable: Any = (), *args: Any, **kwargs: 
     if isinstance(iterable, list | tuple | deque) and not args and not kwargs:
         state.outside.read_all(iterable)
         return kind(iterable)
-    items = deque((), *args, **kwargs) if kind is deque else []
+    items: Any = deque((), *args, **kwargs) if kind is deque else []
     if isinstance(iterable, tf.Tensor) and iterable.shape.rank and iterable.shape[0] is not None:
         items.extend(tf.unstack(iterable))
     else:

@@ -106,8 +106,8 @@ def concat(state: State, values: Any, axis: int, name: str = "concat") -> Any:
         sizes, axis = list(items.item.dimensions), operator.index(axis) % len(items.item.dimensions)
         if sizes[axis] is not None:
             stacked = stack(state, values, axis)
-            sizes = list(shape_of(stacked))
-            return tf.reshape(stacked, packed([*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]]))
+            shape = list(shape_of(stacked))
+            return tf.reshape(stacked, packed([*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]]))
         if axis == 0 and type(items.start) is int and items.start == 0:
             (column,), (slot,) = items.columns, items.item.slots()
             joined, _ = tf.raw_ops.TensorListConcatV2(

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import operator
+import types
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 _STANDS_FOR: list[tuple[type, type]] = [
     (Range, range),
     (Shape, tf.TensorShape),
-    (Producer, type(x for x in ())),
+    (Producer, types.GeneratorType),
 ]
 
 
@@ -97,7 +98,7 @@ def is_same_object(state: State, left: Any, right: Any) -> Any:
         for flag, option in zip(left.flags, left.options):
             same = truth(state, is_same_object(state, option, right))
             if same is not False:
-                same = Number(flag) if same is True else Number(flag) & same
+                same = Number(flag) if same is True else state.apply(operator.and_, Number(flag), same)
                 result = same if result is False else result | same
         return result
     if isinstance(left, Number | Host):
