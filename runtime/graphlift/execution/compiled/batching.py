@@ -8,6 +8,7 @@
 A loop with no recurrence disappears altogether.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -40,7 +41,11 @@ from graphlift.tf_private.compiling import Batcher
 # Larger operations keep the processor busy alone, and their batches would leave its cache.
 LARGEST_OPERAND = 1 << 17
 LARGEST_BATCH = 1 << 22
+# A product with fewer rows spends its time loading the other operand.
+FEW_ROWS = 16
 UPDATE = "XlaDynamicUpdateSlice"
+# Operations that add to, or narrow, the inputs at these positions.
+LINEAR = [("Sub", [0]), *((kind, [position]) for kind in ("AddV2", "LogicalAnd") for position in (0, 1))]
 
 
 class _Iterations:
@@ -53,6 +58,8 @@ class _Iterations:
         self._batcher = Batcher(counter.graph, count)
 
     def values(self, tensor: Tensor) -> Tensor:
+        if (scalar := known(tensor)) is not None and scalar.ndim == 0:
+            return tf.constant(np.full(self.count, scalar))
         if not varies(tensor, self.loop):
             return tf.broadcast_to(tensor, ints([self.count, *tensor.shape]))
 
@@ -114,13 +121,54 @@ class _Split:
         self.loop, self.counter, self.carried, self.limit, self.count = loop, counter, carried, limit, count
         # The variables other than the counter that each node needs.
         self.needs: dict[Node, frozenset[Op]] = {}
-        for node in varying([slot.next for slot in carried.values()], loop):
-            is_variable = not isinstance(node, Loop) and node.type == "Placeholder" and node is not counter.op
-            self.needs[node] = frozenset([node] if is_variable else ()).union(*map(self._needs_of, operands(node)))
+        self._survey()
         # The loop of a gradient reads its lists backwards. Counting down makes those reads plain slices.
         reads = [op for op, needs in self.needs.items() if not needs and getattr(op, "type", "") == "GatherV2"]
         is_backwards = known(limit) is not None and 2 * sum(_counts_down(op.inputs[1]) for op in reads) > len(reads)
         self.iterations = _Iterations(loop, counter, limit, count, is_backwards)
+
+    def _survey(self) -> None:
+        for node in varying([slot.next for slot in self.carried.values()], self.loop):
+            is_variable = not isinstance(node, Loop) and node.type == "Placeholder" and node is not self.counter.op
+            self.needs[node] = frozenset([node] if is_variable else ()).union(*map(self._needs_of, operands(node)))
+
+    def _is_batchable(self, tensor: Tensor) -> bool:
+        return not self._needs_of(tensor) and all(map(self._fits, varying([tensor], self.loop)))
+
+    def _latch(self, slot: Slot) -> tuple[Tensor, Tensor] | None:
+        """For a variable that keeps its first value until it is set to one other: when, and to what.
+
+        A total that starts as the Python number 0 brings such a flag with it, and so does its gradient.
+        """
+        op = slot.next.op
+        if not varies(slot.next, self.loop):
+            return tf.constant(True), slot.next
+        if op.type == "SelectV2" and op.inputs[0].shape.rank == 0 and self._is_batchable(test := op.inputs[0]):
+            for when, value, kept in ((test, *op.inputs[1:]), (~test, *op.inputs[:0:-1])):
+                if kept is slot.parameter and not varies(value, self.loop):
+                    return when, value
+        return None
+
+    def _open_latches(self) -> dict[int, Tensor]:
+        """Make each latch a function of the counter, and return its result."""
+        iterations, results, pairs = self.iterations, {}, []
+        for i, slot in self.carried.items():
+            if (latch := self._latch(slot)) is not None:
+                is_set = tf.cast(iterations.values(latch[0]), tf.int32)
+                was_set = tf.cumsum(is_set, exclusive=True, reverse=iterations.row is not self.counter) > 0
+                pairs.append((slot.parameter, tf.where(take(was_set, iterations.row), latch[1], slot.first)))
+                results[i] = tf.where(tf.reduce_sum(iterations.masked(is_set, ints(0))) > 0, latch[1], slot.first)
+        if results:
+            left = {i: slot for i, slot in self.carried.items() if i not in results}
+            nexts = Substitution(self.loop, pairs)([slot.next for slot in left.values()])
+            self.carried = {i: slot._replace(next=following) for (i, slot), following in zip(left.items(), nexts)}
+            self._survey()
+        return results
+
+    def _only_at_first(self, test: Tensor, outcome: bool) -> bool:
+        if not self._is_batchable(test) or (outcomes := known(self.iterations.values(test))) is None:
+            return False
+        return not ((outcomes == outcome) & (known(self.iterations.values(self.counter)) > 0)).any()
 
     def _needs_of(self, tensor: Tensor) -> frozenset[Op]:
         return self.needs.get(producer(tensor), frozenset())
@@ -131,35 +179,43 @@ class _Split:
             return False
         return max(t.shape.num_elements() for t in (*node.inputs, *node.outputs) if varies(t, self.loop)) <= largest
 
-    def _accumulates(self, tensor: Tensor, variable: Op) -> bool:
+    def _accumulates(self, tensor: Tensor, slot: Slot) -> bool:
         """Whether `tensor` is the variable plus something, or the variable and something."""
-        while (op := tensor.op) is not variable:
-            carrying = [i for i, operand in enumerate(op.inputs) if variable in self._needs_of(operand)]
+        while tensor is not slot.parameter:
+            op = tensor.op
+            carrying = [i for i, operand in enumerate(op.inputs) if slot.parameter.op in self._needs_of(operand)]
             if op.type == "SelectV2" and carrying == [1, 2]:
-                return self._accumulates(op.inputs[1], variable) and self._accumulates(op.inputs[2], variable)
-            if not ((op.type in ("AddV2", "LogicalAnd") and len(carrying) == 1) or (op.type, carrying) == ("Sub", [0])):
+                return self._accumulates(op.inputs[1], slot) and self._accumulates(op.inputs[2], slot)
+            if op.type == "SelectV2" and carrying in ([1], [2]) and op.inputs[0].shape.rank == 0:
+                # Dropping the variable while it is still zero is the same as adding to it.
+                is_sum = slot.first.dtype != tf.bool and is_filled_with(slot.first, 0)
+                is_linear = is_sum and self._only_at_first(op.inputs[0], carrying == [2])
+            else:
+                is_linear = (op.type, carrying) in LINEAR
+            if not is_linear:
                 return False
             tensor = op.inputs[carrying[0]]
         return True
 
     def _term(self, slot: Slot) -> Tensor | None:
-        """What each iteration adds to a variable, or writes to its next row."""
-        variable, op = slot.parameter.op, slot.next.op
-        if self._accumulates(slot.next, variable):
+        """What each iteration adds to a variable, or adds to one of its rows, or writes to its next row."""
+        op = slot.next.op
+        if self._accumulates(slot.next, slot):
             neutral = filled(dims(slot.first), slot.first.dtype == tf.bool, slot.first.dtype)
             return Substitution(self.loop, [(slot.parameter, neutral)])([slot.next])[0]
-        if op.type == UPDATE and op.inputs[0] is slot.parameter and variable not in self._needs_of(op.inputs[1]):
-            return op.inputs[1] if self._first_row(slot) is not None else None
-        return None
+        if op.type != UPDATE or op.inputs[0] is not slot.parameter:
+            return None
+        _, row, starts = op.inputs
+        is_row = dims(row) == [1, *dims(slot.first)[1:]] and all(is_filled_with(at, 0) for at in elements(starts)[1:])
+        if not is_row or not self._is_batchable(starts):
+            return None
+        if is_added := _adds_to_row(slot):
+            row = row.op.inputs[1]
+        is_collected = slot.parameter.op not in self._needs_of(row) and (is_added or self._first_row(slot) is not None)
+        return row if is_collected else None
 
     def _first_row(self, slot: Slot) -> int | None:
-        _, row, starts = slot.next.op.inputs
-        index, *others = elements(starts)
-        if self._needs_of(starts) or dims(row) != [1, *dims(slot.first)[1:]]:
-            return None
-        is_batchable = all(map(self._fits, varying([index], self.loop)))
-        if not is_batchable or not all(is_filled_with(other, 0) for other in others):
-            return None
+        index = elements(slot.next.op.inputs[2])[0]
         indices, counters = known(self.iterations.values(index)), known(self.iterations.values(self.counter))
         if indices is None or np.ptp(indices - counters) or not 0 <= indices.min() < slot.first.shape[0]:
             return None
@@ -168,12 +224,13 @@ class _Split:
     def _result(self, slot: Slot, term: Tensor) -> Tensor:
         iterations = self.iterations
         if slot.next.op.type != UPDATE:
-            is_flag = term.dtype == tf.bool
-            return (
-                slot.first & tf.reduce_all(iterations.terms(term), 0)
-                if is_flag
-                else slot.first + iterations.total(term)
-            )
+            if term.dtype == tf.bool:
+                return slot.first & tf.reduce_all(iterations.terms(term), 0)
+            return slot.first + iterations.total(term)
+        if _adds_to_row(slot):
+            rows = reshape(iterations.terms(term), [self.count, *dims(term)[1:]])
+            indices = iterations.values(elements(slot.next.op.inputs[2])[0])
+            return slot.first + tf.math.unsorted_segment_sum(rows, indices, slot.first.shape[0])
         first, shape = self._first_row(slot) or 0, dims(slot.first)
         rows = reshape(iterations.values(term), [self.count, *shape[1:]])
         rows = rows if iterations.row is self.counter else tf.reverse(rows, [0])
@@ -208,19 +265,20 @@ class _Split:
         return {i: terms[i] for i, (stored, _) in options.items() if stored.keys() <= kept.keys()}, list(kept.values())
 
     def _precomputed(self, nexts: list[Tensor]) -> list[Tensor]:
-        """Read products that depend only on the counter from batches."""
+        """Read thin products that depend only on the counter from batches."""
         products: list[Op] = []
         unfit: set[Node] = set()
         for node in varying(nexts, self.loop):
             if self.needs.get(node) or not self._fits(node) or not unfit.isdisjoint(map(producer, node.inputs)):
                 unfit.add(node)
-            elif is_product(node):
+            elif is_product(node) and math.prod(node.outputs[0].shape[:-1]) < FEW_ROWS:
                 products.append(node)
         results = [op.outputs[0] for op in products]
         rows = [take(self.iterations.values(result), self.iterations.row) for result in results]
         return Substitution(self.loop, zip(results, rows))(nexts) if products else nexts
 
     def run(self, counting: Slot) -> dict[int, Tensor]:
+        latched = self._open_latches()
         terms, stored = self.collectors()
         staying = {i: slot for i, slot in self.carried.items() if i not in terms}
         slots = list(staying.values())
@@ -230,7 +288,19 @@ class _Split:
         nexts = self._precomputed([slot.next for slot in slots])
         _, *results = close(self.loop, [counting, *(s._replace(next=n) for s, n in zip(slots, nexts))], self.limit)
         self.iterations.batched.update(zip(map(id, stored), results[len(staying) :]))
-        return dict(zip(staying, results)) | {i: self._result(self.carried[i], term) for i, term in terms.items()}
+        return (
+            latched
+            | dict(zip(staying, results))
+            | {i: self._result(self.carried[i], term) for i, term in terms.items()}
+        )
+
+
+def _adds_to_row(slot: Slot) -> bool:
+    """Whether the slot is the gradient of `xs` in a loop that reads `xs[i]`."""
+    _, row, starts = slot.next.op.inputs
+    if row.op.type != "AddV2" or (old := row.op.inputs[0].op).type != "XlaDynamicSlice":
+        return False
+    return old.inputs[0] is slot.parameter and old.inputs[1] is starts and row.op.inputs[1].shape == row.shape
 
 
 def _counts_down(index: Tensor) -> bool:

@@ -152,10 +152,29 @@ def _kernel_gradient(op: Op) -> Tensor | None:
     return reshape(product, dims(op.outputs[0]))
 
 
-FAST_FORMS: dict[str, Callable[[Op], Tensor | None]] = {
+def _top_k(op: Op) -> list[Tensor] | None:
+    """The best few of many lie in the few blocks with the greatest maxima, which are found with vectors."""
+    values, k = op.inputs[0], int(known(op.inputs[1]))
+    *outer, count = dims(values)
+    blocks = -(-count // NARROW)
+    if values.dtype != tf.float32 or not 0 < 16 * k <= blocks:
+        return None
+    last = len(outer)
+    values = tf.pad(values, [[0, 0]] * last + [[0, blocks * NARROW - count]], constant_values=-math.inf)
+    values = reshape(values, [*outer, blocks, NARROW])
+    # In their old order, so that ties still go to the lower position.
+    chosen = tf.math.top_k(-tf.cast(tf.math.top_k(tf.reduce_max(values, -1), k)[1], tf.float32), k)[0]
+    chosen = tf.cast(-chosen, tf.int32)
+    best, at = tf.math.top_k(reshape(tf.gather(values, chosen, batch_dims=last), [*outer, k * NARROW]), k)
+    positions = tf.gather(chosen, at // NARROW, batch_dims=last) * NARROW + at % NARROW
+    return [best, tf.cast(positions, op.outputs[1].dtype)]
+
+
+FAST_FORMS: dict[str, Callable[[Op], Any]] = {
     **dict.fromkeys(["MatMul", "BatchMatMulV2"], _matmul),
     **dict.fromkeys(["ArgMax", "ArgMin"], _arg_extreme),
     **dict.fromkeys([*COMBINERS, "Mean", "BiasAddGrad"], _reduction),
+    "TopKV2": _top_k,
     "MaxPool": _max_pool,
     "Conv2D": _convolution,
     "Conv2DBackpropFilter": _kernel_gradient,
@@ -178,7 +197,8 @@ def speed_up(outputs: Sequence[Tensor]) -> list[Tensor]:
             if id(tensor) in faster:
                 compiling.replace_input(node, position, newest(tensor))
         if node.type in FAST_FORMS and size(node.inputs[0]) and (result := FAST_FORMS[node.type](node)) is not None:
-            result.set_shape(node.outputs[0].shape)
-            faster[id(node.outputs[0])] = result
+            for old, new in zip(node.outputs, result if isinstance(result, list) else [result]):
+                new.set_shape(old.shape)
+                faster[id(old)] = new
     # XLA would transpose a result into one layout, and then copy it into another.
     return [_stored(tensor) if tensor.op.type == "Transpose" else tensor for tensor in map(newest, outputs)]

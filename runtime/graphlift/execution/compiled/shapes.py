@@ -9,7 +9,16 @@ import tensorflow as tf
 from graphlift.execution.compiled.arrays import as_index, elements, in_range, put, reshape, resize, take
 from graphlift.execution.compiled.dataflow import Loop, Op, Slot, Tensor, close, dims, filled, ints, known, parameter
 from graphlift.execution.compiled.lowering import Handler, Lowering
-from graphlift.execution.compiled.values import Padded, Value, data_of, masked, padded, padded_axes, sizes_of
+from graphlift.execution.compiled.values import (
+    Padded,
+    Progression,
+    Value,
+    data_of,
+    masked,
+    padded,
+    padded_axes,
+    sizes_of,
+)
 from graphlift.execution.operations import Uncompilable
 
 
@@ -31,7 +40,7 @@ def _sizes(shape: Tensor) -> list[Tensor]:
 
 
 def _shapes(lowering: Lowering, op: Op, *values: Value) -> list[Tensor]:
-    if not all(isinstance(value, tf.Tensor | Padded) for value in values):
+    if not all(isinstance(value, tf.Tensor | Padded | Progression) for value in values):
         return [tf.zeros([0], output.dtype) for output in op.outputs]
     return [shape_vector(sizes_of(value), output.dtype) for value, output in zip(values, op.outputs)]
 
@@ -84,6 +93,8 @@ def _range(lowering: Lowering, op: Op, start: Tensor, limit: Tensor, delta: Tens
     low, high = (tf.cast(tensor, tf.int64) for tensor in ((start, limit) if step > 0 else (limit, start)))
     lowering.require(low <= high)
     size = as_index(high - low if abs(step) == 1 else (high - low + abs(step) - 1) // abs(step))
+    if lowering.source.is_only_indexed(op.outputs[0]):
+        return Progression(start, delta, size)
     (capacity,) = capacities(lowering, op, [size])
     return padded(start + tf.constant(np.arange(capacity) * step, start.dtype), [size])
 

@@ -12,7 +12,7 @@ from graphlift.execution.compiled.arrays import as_index, elements, in_range, ov
 from graphlift.execution.compiled.dataflow import Op, Tensor, dims, filled, ints, known
 from graphlift.execution.compiled.loops import difference
 from graphlift.execution.compiled.lowering import Handler, Lowering
-from graphlift.execution.compiled.values import Padded, Value, data_of, masked, padded, sizes_of
+from graphlift.execution.compiled.values import Padded, Progression, Value, data_of, masked, padded, sizes_of
 from graphlift.execution.operations import Uncompilable
 
 
@@ -117,6 +117,9 @@ def _has_steps(strides: Tensor) -> bool:
 
 
 def _strided_slice(lowering: Lowering, op: Op, value: Value, *bounds: Tensor) -> Value:
+    if isinstance(value, Progression):
+        index = _index(lowering, elements(bounds[0])[0], value.size).start
+        return value.start + value.step * tf.cast(index, value.step.dtype)
     if _has_steps(bounds[2]) and not isinstance(value, Padded) and all(known(t) is not None for t in bounds):
         return lowering.dense(op, value, *bounds)
     spans, layout = _parse(lowering, op, sizes_of(value), *bounds)

@@ -56,6 +56,7 @@ class Source:
         self.called: dict[Op, list[Graph]] = {}
         # Operations that write, print or fail, and those that call one.
         self.effects: set[Op] = set()
+        self._bodies: set[Graph] = set()
         self._needs: dict[Any, list[Any]] = defaultdict(list)
         self._survey(graph)
         # A stateful operation with a seed of its own, if there is one.
@@ -87,6 +88,30 @@ class Source:
         while tensor.op.type == "Identity":
             tensor = tensor.op.inputs[0]
         return tensor is graph.inputs[index]
+
+    def is_only_indexed(self, vector: Tensor) -> bool:
+        """Whether all that happens to a vector is `len(vector)` and `vector[i]`."""
+        if any(vector is output for output in vector.graph.outputs) and not self._is_unused_slot(vector):
+            return False
+        return all(self._only_indexes(op, vector) for op in vector.consumers() if op in self._live)
+
+    def _is_unused_slot(self, tensor: Tensor) -> bool:
+        return tensor.graph in self._bodies and all(
+            self.passes_through(tensor.graph, i) for i, output in enumerate(tensor.graph.outputs) if output is tensor
+        )
+
+    def _only_indexes(self, op: Op, vector: Tensor) -> bool:
+        if op.type == "StridedSlice":
+            is_index = op.get_attr("shrink_axis_mask") == 1 and op.inputs[1].shape == [1]
+            return bool(is_index) and all(vector is not bound for bound in op.inputs[1:])
+        if op.type == "Identity":
+            return self.is_only_indexed(op.outputs[0])
+        if op.type not in WHILES:
+            return op.type in ("Shape", "Size")
+        slots = [i for i, tensor in enumerate(op.inputs) if tensor is vector]
+        test, body = self.called[op]
+        inside = (tensor for i in slots for tensor in (*test.inputs[i : i + 1], body.inputs[i], op.outputs[i]))
+        return all(self.passes_through(body, i) for i in slots) and all(map(self.is_only_indexed, inside))
 
     @staticmethod
     def _key(tensor: Tensor) -> Any:
@@ -122,6 +147,7 @@ class Source:
                 self._link(self._key(inner), outer)
         if op.type in WHILES:
             test, body = graphs
+            self._bodies.add(body)
             self._link(op, *test.outputs)
             # A gradient adds slots to the body, and may leave the test as it was.
             for tested, carried in zip(test.inputs, body.inputs):

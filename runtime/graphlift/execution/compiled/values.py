@@ -15,7 +15,7 @@ from graphlift.execution.compiled.arrays import positions, resize
 from graphlift.execution.compiled.dataflow import Tensor, dims, filled, ints, known
 from graphlift.execution.operations import Uncompilable
 
-# A dense tensor, or one of the five classes below.
+# A dense tensor, or one of the classes below that is not a form.
 Value = Any
 
 
@@ -25,6 +25,15 @@ class Padded:
 
     data: Tensor
     sizes: tuple[Tensor, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Progression:
+    """A range that is only measured and indexed. It needs no room, so no length makes it compile again."""
+
+    start: Tensor
+    step: Tensor
+    size: Tensor
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -94,6 +103,8 @@ def data_of(value: Value) -> Tensor:
 
 
 def sizes_of(value: Value) -> list[Tensor]:
+    if isinstance(value, Progression):
+        return [value.size]
     return list(value.sizes) if isinstance(value, Padded) else [ints(n) for n in value.shape]
 
 
@@ -114,7 +125,7 @@ def masked(value: Value, fill: Any, axes: Sequence[int] | None = None) -> Tensor
 def form_of(value: Value) -> Form:
     if isinstance(value, Filler):
         return None
-    if isinstance(value, Foreign):
+    if isinstance(value, Foreign | Progression):
         raise Uncompilable("it carries something other than numbers")
     if isinstance(value, Listed | Variable):
         return value.form if isinstance(value, Listed) else value

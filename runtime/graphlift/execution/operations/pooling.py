@@ -1,4 +1,4 @@
-"""The row for the gradient of max pooling. XLA's own is slow, and gives a tie to another pixel than eager does."""
+"""Rows for max pooling. XLA's own gradient is slow, and gives a tie to another pixel than eager does."""
 
 import itertools
 from typing import NamedTuple
@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from graphlift.execution.operations.rows import Inputs, Op, Require, Rule, Tensor, Uncompilable, scalar, widened
+from graphlift.execution.operations.rows import (
+    Inputs,
+    Op,
+    Require,
+    Rule,
+    Tensor,
+    Uncompilable,
+    checked,
+    scalar,
+    widened,
+)
 
 LARGEST_WINDOW = 64
 
@@ -54,11 +64,15 @@ def _placed(cells: Tensor, offsets: list[int], images: Tensor) -> Tensor:
     return tf.pad(flat, [[0, 0], *edges, [0, 0]])[:, top : top + height, left : left + width]
 
 
+def _is_finite(op: Op, images: Tensor) -> Tensor | None:
+    """Eager's maximum skips NaN and minus infinity, and its gradient does not. A layer and its gradient share this."""
+    return tf.math.is_finite(tf.reduce_sum(widened(images))) if images.dtype.is_floating else None
+
+
 def _max_pool_gradient(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
     images, pooled, gradient = inputs
     windows = Windows.of(op, images)
-    # Eager's gradient goes to a NaN that its maximum skipped, and a minus infinity could lose to the padding.
-    require(tf.math.is_finite(tf.reduce_sum(widened(images))))
+    require(_is_finite(op, images))
     winner = tf.fill(pooled.shape, len(windows.pixels) - 1)
     for position in reversed(range(len(windows.pixels) - 1)):
         winner = tf.where(tf.equal(windows.pixels[position], pooled), position, winner)
@@ -74,4 +88,7 @@ def _max_pool_gradient(op: Op, inputs: Inputs, require: Require) -> list[Tensor]
     return [tf.add_n(parts)]
 
 
-ROWS: dict[str, Rule] = {"MaxPoolGrad": _max_pool_gradient}
+ROWS: dict[str, Rule] = {
+    **dict.fromkeys(["MaxPool", "MaxPool3D"], checked(_is_finite)),
+    "MaxPoolGrad": _max_pool_gradient,
+}
