@@ -19,6 +19,7 @@ from graphlift.staging.forms import is_same
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.structures import is_record
 from graphlift.staging.values import MISSING, Host, Staged, is_dynamic, is_tensor
+from graphlift.tf_private.tracing import KERAS_MASK
 
 if TYPE_CHECKING:
     from graphlift.guards.outside import Outside
@@ -116,7 +117,12 @@ def _tensor(outside: "Outside", source: Source, value: Any) -> Any:
         return _same_object(outside, source, value)
     make = outside.inputs.tensor if isinstance(value, tf.Tensor) else outside.inputs.composite
     outside.keep_apart(source, (tf.Tensor, getattr(value, "dtype", None)))
-    return outside.register(source, value, make(source.expression, source.name, value))
+    placeholder = outside.register(source, value, make(source.expression, source.name, value))
+    if (mask := getattr(value, KERAS_MASK, None)) is not None:
+        setattr(placeholder, KERAS_MASK, outside.admit(source.part(f".{KERAS_MASK}", Mode.ARGUMENT), mask))
+    elif isinstance(value, tf.Tensor) and value.shape.rank != 0:
+        outside.library.unmasked.append(source)
+    return placeholder
 
 
 def _tuple(outside: "Outside", source: Source, value: tuple[Any, ...]) -> Any:

@@ -11,13 +11,14 @@ import numpy as np
 import tensorflow as tf
 from graphlift_transpiler import is_converted
 
-from graphlift.guards.admission import ATOMS, Mode
+from graphlift.guards.admission import ATOMS, Mode, Source
 from graphlift.guards.describe import describe
 from graphlift.guards.program import Guard, Miss
 from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function, library_of, per_class
 from graphlift.staging.places import Attribute
 from graphlift.staging.structures import is_record, leaves
-from graphlift.staging.values import is_tensor
+from graphlift.staging.values import is_dynamic, is_tensor
+from graphlift.tf_private.tracing import KERAS_MASK, added_losses
 
 if TYPE_CHECKING:
     from graphlift.guards.outside import Outside
@@ -151,6 +152,8 @@ class LibraryObjects:
         self._seen: dict[int, Any] = {}
         self.settings_before: dict[Attribute, Any] = {}
         """The properties that the function itself set, and what they were."""
+        self.unmasked: list[Source] = []
+        """The input tensors that have no Keras mask, which matters only if a layer is used."""
         self.adopted: dict[types.FunctionType, types.CodeType] = {}
         self.convert: Callable[[types.FunctionType], types.CodeType | None] = lambda function: None
 
@@ -182,6 +185,11 @@ class LibraryObjects:
             if code := self.convert(function):
                 self._outside.hold(function, function.__name__)
                 self.adopted[function], function.__code__ = function.__code__, code
+
+    def losses(self) -> Iterator[list[Any]]:
+        """The lists in which layers have left the graph's tensors, for `layer.losses` to find."""
+        lists = (added_losses(value) for value in self._seen.values() if self._outside.owns(value))
+        return (losses for losses in lists if any(map(is_dynamic, losses)))
 
     def is_changed(self) -> bool:
         """Whether the function left a setting changed, which running its graph would not repeat."""
@@ -221,6 +229,9 @@ class LibraryObjects:
 
     def guard(self) -> None:
         """Guard the settings as the trace left them, since building a layer changes them."""
+        if any(hasattr(value, "compute_mask") for value in self._seen.values()):
+            for source in self.unmasked:
+                self._outside.guard(source, f"getattr({source.expression}, {KERAS_MASK!r}, None) is None", "no mask")
         seen: dict[int, Any] = {}
         objects = {
             name: (value, settings)

@@ -245,10 +245,17 @@ class Outside:
         """The items appended to an outside list whose earlier items the trace has not read."""
         if not self.owns(owner) or Contents(owner) in self._known:
             return None
-        if ("tail", self.source_of(owner).name) in self.speculation.withdrawn or type(owner) is not list:
+        if ("tail", self.source_of(owner).name) in self.speculation.withdrawn or is_user_class(type(owner)):
             self.read_all(owner)
             return None
         return (self._tails.setdefault if create else self._tails.get)(id(owner), (owner, []))[1]
+
+    def is_tail(self, value: Any) -> bool:
+        return any(value is tail for _, tail in self._tails.values())
+
+    def is_untouched(self, owner: Any) -> bool:
+        """Whether an outside sequence is as it was before the call, with none of its items guarded."""
+        return self.owns(owner) and Contents(owner) not in self._known and id(owner) not in self._tails
 
     def stored(self) -> Iterable[Any]:
         """The trace's own objects that outside objects now hold."""

@@ -10,13 +10,13 @@ import tensorflow as tf
 
 from graphlift.operators.host_functions import call_method, call_on_host, detached, host_value
 from graphlift.operators.purity import Nature, nature_of_method
-from graphlift.operators.tensors import sample, to_numpy
+from graphlift.operators.tensors import sample
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.effects import ask, is_result, perform
 from graphlift.staging.slots import Slot
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
-from graphlift.staging.values import NUMBER_DTYPES, Deferred, Host, Number, Staged, is_dynamic
+from graphlift.staging.values import NUMBER_DTYPES, Array, Deferred, Host, Number, Staged, is_dynamic
 
 
 def _is_dynamic(*values: Any) -> bool:
@@ -28,7 +28,8 @@ def act(state: State, nature: Nature, function: Any, args: Sequence[Any], kwargs
     if nature is Nature.REPORT:
         return perform(state, function, detached(state, tuple(args)), detached(state, kwargs))
     if nature is Nature.RANDOM:
-        state.outside.use([args, kwargs])
+        # A buffer that is only sampled needs no guard on its items.
+        state.outside.use([[arg for arg in args if not state.outside.is_untouched(arg)], kwargs])
     is_first = not state.failures.effects if nature is Nature.ACTION else nature not in state.in_graph
     if is_first and not (state.journal.is_conditional or state.is_portable or _is_dynamic(args, kwargs)):
         # A clock that is read twice measures the work between.
@@ -54,7 +55,7 @@ def _fresh_in_graph(state: State, call: Deferred, example: Any, waits: bool) -> 
     shape = [None if _is_dynamic(call.args, call.kwargs) else size for size in np.shape(example)]
     with tf.control_dependencies(list(getattr(state.graphs[-1], "fallible", ())) if waits else []):
         tensor = ask(state, call, Slot(dtype, tf.TensorShape(shape)))
-    return Number(tensor) if type(example) in NUMBER_DTYPES else Deferred(to_numpy, (tensor,))
+    return Number(tensor) if type(example) in NUMBER_DTYPES else Array.of(tensor)
 
 
 def act_on(

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.staging.context import user_line
 from graphlift.staging.state import State
 from graphlift.staging.structures import take_apart
-from graphlift.staging.values import Deferred, Host, is_dynamic, is_tensor
+from graphlift.staging.values import Array, Deferred, Host, is_dynamic, is_tensor
 
 
 def _variable_with(value: tf.Tensor, name: str, trainable: bool) -> tf.Variable:
@@ -27,6 +28,9 @@ class _Detacher:
         if isinstance(value, tf.Variable):
             self.is_dynamic = True
             return Deferred(_variable_with, (tf.convert_to_tensor(value), value.name, value.trainable))
+        if isinstance(value, Array):
+            self._state.opaques.check(value)
+            value = Array.of(value.tensor)
         if is_dynamic(value):
             self.is_dynamic = True
             return tf.convert_to_tensor(value) if is_tensor(value) else value
@@ -66,7 +70,17 @@ def call_on_host(
         )
     if detach.is_hosted:
         return state.outside.hosts.compute(function, later_args, later_kwargs)
-    return function(*args, **kwargs)
+    result = function(*args, **kwargs)
+    return _made_here(state, result) if type(result) is np.ndarray else result
+
+
+def _made_here(state: State, array: np.ndarray[Any, Any]) -> Any:
+    """An array is a constant, until a trace finds that the graph changes it."""
+    site = "array", user_line()
+    if site in state.speculation.withdrawn:
+        return Array.of(tf.constant(array))
+    state.opaques.origins[id(array)] = array, site
+    return array
 
 
 def call_method(receiver: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -21,7 +21,8 @@ class Row:
 
 FUNCTIONS: dict[int, Row] = {}
 """By identity, since not every callable can be hashed. The functions are immortal."""
-METHODS: dict[tuple[type, str], Row] = {}
+METHODS: dict[tuple[type | str, str], Row] = {}
+"""By class, or by the name of a Keras class, since importing Keras takes a second."""
 
 
 def overload(*functions: Any, whole_from: int | None = None, told_which: bool = False) -> Callable[[F], F]:
@@ -39,7 +40,7 @@ def _told(row: Callable[..., Any], function: Any, state: Any, /, *args: Any, **k
     return row(state, function, *args, **kwargs)
 
 
-def method(kinds: type | tuple[type, ...], *names: str, whole_from: int | None = None) -> Callable[[F], F]:
+def method(kinds: type | str | tuple[type | str, ...], *names: str, whole_from: int | None = None) -> Callable[[F], F]:
     """Add a row for each method. The bound method follows the state."""
 
     def register(row: F) -> F:
@@ -52,4 +53,5 @@ def method(kinds: type | tuple[type, ...], *names: str, whole_from: int | None =
 
 def method_row(receiver: Any, name: str) -> Row | None:
     kind = dict if isinstance(receiver, dict) else type(receiver)
-    return next((METHODS[base, name] for base in kind.__mro__ if (base, name) in METHODS), None)
+    keys = (key for base in kind.__mro__ for key in (base, f"{base.__module__.partition('.')[0]}.{base.__name__}"))
+    return next((METHODS[key, name] for key in keys if (key, name) in METHODS), None)

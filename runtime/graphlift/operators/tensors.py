@@ -16,7 +16,7 @@ from graphlift.staging.readers import THIS_CALL
 from graphlift.staging.slots import INDEX, Slot
 from graphlift.staging.state import State
 from graphlift.staging.structures import Packed, has_rows, leaves, map_leaves
-from graphlift.staging.values import MISSING, Choice, Deferred, Host, Number, Rows, Staged, is_tensor
+from graphlift.staging.values import MISSING, Array, Choice, Deferred, Host, Number, Rows, Staged, is_tensor
 
 
 class _Compared(Packed):
@@ -46,10 +46,6 @@ def packed(value: Any, always: bool = False) -> Any:
 
 def _plain(value: Any) -> Any:
     return (list if isinstance(value, list) else tuple)(map(_plain, value)) if isinstance(value, Packed) else value  # type: ignore[call-overload]
-
-
-def to_numpy(tensor: tf.Tensor) -> Any:
-    return tensor.numpy()
 
 
 def tensor_dtype(value: Any) -> tf.DType | None:
@@ -169,8 +165,9 @@ def sample(value: Any) -> Any:
 
 
 def _deferred(state: State, value: Deferred, dtype: tf.DType | None) -> tf.Tensor:
-    if value.function is to_numpy:
-        tensor = tf.stop_gradient(value.args[0])
+    if isinstance(value, Array):
+        state.opaques.check(value)
+        tensor = tf.stop_gradient(value.tensor)
         return (
             tf.cast(tensor, dtype)
             if dtype and (dtype.is_floating or dtype.is_integer and tensor.dtype.is_integer)

@@ -82,6 +82,15 @@ def perform(state: "State", function: Callable[..., Any], args: Sequence[Any], k
     return Deferred(operator.getitem, (THIS_CALL, ("result", site)))
 
 
+def perform_in_place(
+    state: State, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Deferred:
+    """`perform` a call that reads variables, and so cannot wait for the end of a compiled run."""
+    result = perform(state, function, args, kwargs)
+    ask(state, Deferred(bool, ()), Slot(tf.bool))
+    return result
+
+
 def is_result(value: Any) -> bool:
     """Whether `value` stands for what an effect returns."""
     return isinstance(value, Deferred) and bool(value.args) and value.args[0] is THIS_CALL

@@ -45,7 +45,16 @@ class Form(ABC):
     def slots(self) -> list[Slot]:
         return []
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def fill(self, snapshot: Form) -> list[Leaf]:
+        if not isinstance(snapshot, OneOf) or isinstance(self, OneOf):
+            return self._fill(snapshot)
+        # One form has come to cover all the options.
+        leaves = self.blank()
+        for flag, option in zip(snapshot.flags, snapshot.options):
+            leaves = [slots.select(flag, *row) for row in zip(self.slots(), self._fill(option), leaves)]
+        return leaves
+
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         return []
 
     @abstractmethod
@@ -112,7 +121,7 @@ class Scalar(Form):
     def slots(self) -> list[Slot]:
         return [Slot(NUMBER_DTYPES[self.kind])]
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         if isinstance(snapshot.value, Host):
             return [current().outside.hosts.feed(snapshot.value, NUMBER_DTYPES[self.kind])]
         return [leaf_of(snapshot.value)]
@@ -141,7 +150,7 @@ class Dense(Form):
     def slots(self) -> list[Slot]:
         return [Slot(self.dtype, tf.TensorShape(self.dimensions))]
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         return [snapshot.value]
 
     def build(self, leaves: Iterator[Leaf], built: Built) -> Any:
@@ -167,7 +176,7 @@ class Composite(Form):
     def slots(self) -> list[Slot]:
         return [Slot(part.dtype, part.shape) for part in tf.nest.flatten(self.spec, expand_composites=True) if part]
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         return list(snapshot.components)
 
     def build(self, leaves: Iterator[Leaf], built: Built) -> Any:
@@ -244,7 +253,7 @@ class Node(Structure):
     def slots(self) -> list[Slot]:
         return [slot for child in self.children for slot in child.slots()]
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         return [leaf for form, child in zip(self.children, _opened(snapshot).children) for leaf in form.fill(child)]
 
     def build(self, leaves: Iterator[Leaf], built: Built) -> Any:
@@ -274,7 +283,7 @@ class Listed(Structure):
     def slots(self) -> list[Slot]:
         return [INDEX, INDEX, *map(slots.column_of, self.item.slots())]
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         snapshot = _opened(snapshot)
         if isinstance(snapshot, Listed):
             rows = widened(snapshot.rows, self.item)
@@ -318,7 +327,7 @@ class OneOf(Form):
     def slots(self) -> list[Slot]:
         return [slot for option in self.options for slot in (FLAG, *option.slots())]
 
-    def fill(self, snapshot: Any) -> list[Leaf]:
+    def _fill(self, snapshot: Any) -> list[Leaf]:
         filled = [[False, *option.blank()] for option in self.options]
         given = zip(snapshot.flags, snapshot.options) if isinstance(snapshot, OneOf) else [(True, snapshot)]
         for flag, part in given:

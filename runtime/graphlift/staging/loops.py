@@ -1,5 +1,6 @@
 """Graph loops: trace the body, carry what it wrote, and trace it again only if a form widened."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +23,7 @@ from graphlift.staging.state import State
 from graphlift.staging.values import SMALL, Choice, Number
 from graphlift.tf_private import tracing as private
 
-MAX_PASSES = 12
+MAX_PASSES, MAX_OPTIONS = 12, 32
 
 
 class Unsuitable(Exception):
@@ -84,7 +85,7 @@ class GraphLoop:
         state, made = self.state, 0
         reachable = Reachable(state, (self._jump.owner, *self.roots))
         forms = self._first_guess(reachable)
-        for _ in range(MAX_PASSES):
+        for passes in itertools.count(1):
             variables = len(state.hoisting.variables)
             traced = self._trace(forms, reachable)
             (exit,) = traced.side.ending
@@ -103,10 +104,12 @@ class GraphLoop:
                 self._memory.forms = {_key(p): form if _is_plain(form) else None for p, form in forms.items()}
                 state.journal.apply(traced.side.leftovers(reachable))
                 return self._finish(wider, results, traced)
+            elif passes == MAX_PASSES or any(_options(wider[place]) > MAX_OPTIONS for place in changed if passes > 1):
+                break
             forms = wider
         raise refusal(
             f"`{changed[0]}` changes its structure or its Python value on every iteration of this tensor loop",
-            "Give it one structure throughout, such as a tensor or a flat list, or loop in Python.",
+            "Keep it a tensor, a number or a flat list. Text can be collected in a list and joined afterwards.",
         )
 
     def _initial(self, place: Place, reachable: Reachable) -> Form:
@@ -216,6 +219,10 @@ class GraphLoop:
 
 def _has_tensors(traced: _Pass, results: dict[Place, Form]) -> bool:
     return bool(traced.side.graph.external_captures) or any(isinstance(form, Dense) for form in results.values())
+
+
+def _options(form: Form) -> int:
+    return len(form.options) if isinstance(form, OneOf) else 1
 
 
 def _key(place: Place) -> Hashable:

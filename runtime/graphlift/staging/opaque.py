@@ -4,6 +4,7 @@ The journal holds a version number in their stead. When it no longer matches the
 changed on another path, or under a tensor condition.
 """
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from graphlift.staging.context import name_of, refusal
@@ -29,6 +30,9 @@ class Version(Place):
 class Opaques:
     def __init__(self) -> None:
         self._versions: dict[int, Version] = {}
+        self.origins: dict[int, tuple[Any, Hashable]] = {}
+        """The arrays that the trace made, each with the liberty that keeps it a constant."""
+        self.views: dict[int, list[Any]] = {}
 
     def _version(self, value: Any) -> Version:
         return self._versions.setdefault(id(value), Version(value))

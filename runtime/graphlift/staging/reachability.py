@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from graphlift.libraries import builds_graphs, is_user_class, library_of
 from graphlift.staging.context import user_frames
-from graphlift.staging.values import Choice, Holder
+from graphlift.staging.values import Choice, Deferred, Holder
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
 
 
 _OPEN = (
-    *(list, tuple, dict, set, deque, BaseException, Choice, Holder, functools.partial),
+    *(list, tuple, dict, set, deque, BaseException, Choice, Deferred, Holder, functools.partial),
     *(types.CellType, types.MethodType, types.BuiltinMethodType, types.SimpleNamespace),
 )
 
@@ -34,7 +34,7 @@ class Reachable:
         self._walk = self._explore(state, extra)
 
     def __contains__(self, value: object) -> bool:
-        if id(value) in self._seen or self._outside.owns(value):
+        if id(value) in self._seen or self._outside.owns(value) or self._outside.is_tail(value):
             return True
         return any(found is value for found in self._walk)
 

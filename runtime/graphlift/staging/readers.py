@@ -22,7 +22,7 @@ from graphlift.staging.forms import (
     Shared,
     compose,
 )
-from graphlift.staging.values import Deferred, Host
+from graphlift.staging.values import Array, Deferred, Host
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -95,6 +95,9 @@ def _composite(maker: _Maker, form: Composite, positions: Iterator[int]) -> Read
 
 def _node(maker: _Maker, form: Node, positions: Iterator[int]) -> Reader:
     children, rebuild = [maker.reader(child, positions) for child in form.children], form.rebuild
+    if form.key is Array:
+        maker.is_symbolic_safe = False
+        return _once(form, lambda outputs, kept: children[0](outputs, kept).numpy())
     if isinstance(form.key, tuple) and form.key[0] is Deferred:
         maker.is_symbolic_safe = False
         function, (args, kwargs) = form.key[1], children

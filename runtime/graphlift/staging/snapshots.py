@@ -25,10 +25,16 @@ from graphlift.staging.places import Place
 from graphlift.staging.rows import appended, extended
 from graphlift.staging.structures import Parts, has_rows, take_apart
 from graphlift.staging.values import Choice, Number, Rows, is_tensor
-from graphlift.tf_private.tracing import AssignedVariable, watched_variables
+from graphlift.tf_private.tracing import KERAS_MASK, AssignedVariable, watched_variables
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
+
+
+def _masked(parts: Sequence[Any]) -> tf.Tensor:
+    tensor = tf.identity(parts[0])
+    setattr(tensor, KERAS_MASK, parts[1])
+    return tensor
 
 
 class Camera:
@@ -50,7 +56,9 @@ class Camera:
 
     def _snapshot(self, value: Any) -> Form:
         if isinstance(value, tf.Tensor):
-            return Dense(value.dtype, None if value.shape.rank is None else tuple(value.shape), value)
+            dense = Dense(value.dtype, None if value.shape.rank is None else tuple(value.shape), value)
+            mask = getattr(value, KERAS_MASK, None)
+            return dense if mask is None else Node(KERAS_MASK, _masked, (), (dense, self._snapshot(mask)))
         if isinstance(value, Number):
             return Scalar(value.kind, value)
         if isinstance(value, Choice):

@@ -16,7 +16,7 @@ from graphlift_transpiler import is_converted
 from graphlift.libraries import is_user_class, per_class
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
-from graphlift.staging.values import MISSING, Deferred, Rows
+from graphlift.staging.values import MISSING, Array, Deferred, Rows
 from graphlift.tf_private.tracing import array_with_flow
 
 
@@ -185,6 +185,7 @@ _RULES: dict[type, Callable[[Any], Parts | None]] = {
     Counter: _mapping,
     slice: lambda value: Parts(slice, [value.start, value.stop, value.step], lambda parts: slice(*parts), False),
     Deferred: _deferred,
+    Array: lambda value: Parts(Array, value.args, lambda parts: Array.of(*parts), value.tensor.shape.rank != 0),
     types.CellType: _cell,
     types.FunctionType: _function,
     types.MethodType: _method,

@@ -111,6 +111,24 @@ class Deferred(Staged):
     kind: type | None = None
 
 
+def to_numpy(tensor: tf.Tensor) -> Any:
+    return tensor.numpy()
+
+
+class Array(Deferred):
+    """A NumPy array or scalar whose contents the graph holds. Assigning to an item replaces its `args`."""
+
+    is_view = False
+
+    @classmethod
+    def of(cls, tensor: tf.Tensor) -> Array:
+        return cls(to_numpy, (tensor,))
+
+    @property
+    def tensor(self) -> tf.Tensor:
+        return self.args[0]
+
+
 @dataclass(eq=False, repr=False)
 class Choice(Staged):
     """One of several values that share no tensor type. Exactly one flag is true."""

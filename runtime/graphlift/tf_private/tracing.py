@@ -46,6 +46,8 @@ eager_context: Any = context.context()
 eager_switch: Any = eager_function_run
 
 
+# Keras passes a sequence's mask along as an attribute of the tensor.
+KERAS_MASK = "_keras_mask"
 graph_stack: Any = ops._default_graph_stack
 # Guards spell these out, since a function call is a tenth of all that they may cost.
 DEVICE = "{0}._thread_local_data.device_name"
@@ -136,6 +138,11 @@ def run_after(op: Any, earlier: Sequence[Any]) -> None:
 def set_gradient(op: Any, gradient: Callable[..., Any]) -> None:
     """Override one operation's gradient, with no name that a saved model would need registered."""
     op._gradient_function = gradient
+
+
+def added_losses(layer: Any) -> list[Any]:
+    """What `add_loss` collected during a Keras layer's latest call."""
+    return getattr(layer, "__dict__", {}).get("_losses", [])  # type: ignore[no-any-return]
 
 
 def keras_seed_state() -> Any:

@@ -22,6 +22,7 @@ from graphlift.staging.branches import run_scope
 from graphlift.staging.context import Line, entered, refusal
 from graphlift.staging.exits import Exit
 from graphlift.staging.graphs import FunctionGraph, building
+from graphlift.staging.places import Contents
 from graphlift.staging.readers import Export, Kept, export
 from graphlift.staging.speculation import Liberty, Retrace, Speculation
 from graphlift.staging.state import State
@@ -206,8 +207,18 @@ def _export(state: State, exit: Exit) -> tuple[Export, bool]:
                     "Keep the value in a `tf.Variable`, or return it.",
                 )
         return export(state, as_tensors(exit.value)), False
+    writes = (*state.outside.writes(changed), *_layer_losses(state))
     result = map_leaves(lambda leaf: _as_eager_stack(state, leaf), exit.value) if state.stacks else exit.value
-    return export(state, (result, state.outside.writes(changed)) if changed else result), bool(changed)
+    return export(state, (result, writes) if writes else result), bool(writes)
+
+
+def _layer_losses(state: State) -> Iterator[Any]:
+    """After a call, `layer.losses` holds that call's values and none of the graph's tensors."""
+    for losses in state.outside.library.losses():
+        state.outside.hold(losses, "a layer's losses")
+        values = [loss for loss in losses if getattr(loss, "graph", None) is state.graph]
+        losses.clear()
+        yield Contents, losses, None, values
 
 
 def _as_eager_stack(state: State, value: Any) -> Any:

@@ -2,7 +2,9 @@
 
 from graphlift.operators.overloads import (
     arithmetic,
+    arrays,
     attributes,
+    eager_only,
     folds,
     iteration,
     mappings,
@@ -17,7 +19,9 @@ from graphlift.operators.overloads import (
 
 __all__ = [
     "arithmetic",
+    "arrays",
     "attributes",
+    "eager_only",
     "folds",
     "iteration",
     "mappings",

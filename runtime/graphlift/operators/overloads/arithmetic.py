@@ -1,6 +1,5 @@
 """Python's operators, when an operand is staged."""
 
-import copy
 import operator
 from collections import deque
 from collections.abc import Callable
@@ -10,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.operators.access import IN_PLACE
-from graphlift.operators.actions import act_on
 from graphlift.operators.host_functions import call_on_host, host_value
 from graphlift.operators.logic import both
 from graphlift.operators.loops import for_
+from graphlift.operators.overloads.arrays import change_array, is_array
 from graphlift.operators.protocols import negated, special_method
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import is_uniform, packed, tensor_dtype, to_tensor
@@ -175,7 +174,7 @@ def update(state: State, op: Op, value: Any, other: Any) -> Any:
         state.outside.use([value, other])
         state.will_write(Contents(value))
         op(value, other)
-    elif isinstance(host_value(value), np.ndarray) and not is_tensor(other):
+    elif is_array(value) and not is_tensor(other):
         change_array(state, value, f"__i{name}__", other)
     elif isinstance(value, tf.Variable) or not hasattr(type(value), f"__i{name}__"):
         return op(value, other) if isinstance(value, tf.Variable) else state.apply(ARITHMETIC[name], value, other)
@@ -183,19 +182,3 @@ def update(state: State, op: Op, value: Any, other: Any) -> Any:
         state.outside.use([value, other])
         return op(value, other)
     return value
-
-
-def change_array(state: State, array: Any, method: str, *args: Any) -> None:
-    """Change a NumPy array in place."""
-    is_own = not state.outside.owns(host_value(array))
-    if isinstance(array, Host) and is_own and array.value.base is None and not state.journal.is_conditional:
-        if not any(map(is_dynamic, leaves(args))):
-            vars(array).update(vars(call_on_host(state, _changed_copy, (array, method, *args), {})))
-            return
-    act_on(state, array, method, args, {})
-
-
-def _changed_copy(array: Any, method: str, *args: Any) -> Any:
-    changed = copy.copy(array)
-    getattr(changed, method)(*args)
-    return changed

@@ -22,12 +22,11 @@ from graphlift.operators.actions import act_on, call_staged_method
 from graphlift.operators.protocols import special_method
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
-from graphlift.operators.tensors import to_numpy
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import current, refusal
 from graphlift.staging.places import Attribute, Global
 from graphlift.staging.state import State
-from graphlift.staging.values import MISSING, Choice, Deferred, Host, Number, Staged, is_dynamic, is_tensor
+from graphlift.staging.values import MISSING, Array, Choice, Deferred, Host, Number, Staged, is_dynamic, is_tensor
 
 
 class StagedMethod(Staging):
@@ -38,7 +37,7 @@ class StagedMethod(Staging):
 
     def inline(self, *args: Any, **kwargs: Any) -> Any:
         if is_tensor(self.receiver):
-            return Deferred(to_numpy, (tf.convert_to_tensor(self.receiver),))
+            return Array.of(tf.convert_to_tensor(self.receiver))
         return call_staged_method(current(), self.receiver, self.name, args, kwargs)
 
 
@@ -120,9 +119,9 @@ def _of_staged(state: State, owner: Staged, name: str) -> Any:
         value = state.outside.hosts.compute(getattr, (owner, name), {})
         return value.concrete() if name == "ndim" else value
     kind = owner.kind if isinstance(owner, Number | Deferred) else None
-    if isinstance(owner, Deferred) and owner.function is to_numpy:
+    if isinstance(owner, Array):
         if name in ("shape", "ndim"):
-            return tuple(shape_of(owner.args[0])) if name == "shape" else owner.args[0].shape.rank
+            return tuple(shape_of(owner.tensor)) if name == "shape" else owner.tensor.shape.rank
         kind = np.ndarray
     is_method = callable(getattr(kind, name)) if kind else callable(getattr(np.ndarray, name, callable))
     return StagedMethod(owner, name) if is_method else Deferred(getattr, (owner, name))

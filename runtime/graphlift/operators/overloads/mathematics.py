@@ -11,13 +11,12 @@ import tensorflow as tf
 from graphlift.operators.overloads.sequences import as_index
 from graphlift.operators.protocols import insist, negated, special_method, truth
 from graphlift.operators.table import overload
-from graphlift.operators.tensors import to_numpy
 from graphlift.staging import numbers
 from graphlift.staging.branches import require
 from graphlift.staging.effects import ask
 from graphlift.staging.slots import Slot
 from graphlift.staging.state import State
-from graphlift.staging.values import NUMBER_DTYPES, Deferred, Number, is_dynamic, is_tensor
+from graphlift.staging.values import NUMBER_DTYPES, Array, Deferred, Number, is_dynamic, is_tensor
 
 
 @overload(bool, operator.truth, whole_from=0)
@@ -36,9 +35,9 @@ def to_number(state: State, kind: type, *args: Any, **kwargs: Any) -> Any:
         return state.apply(own)
     if not args or not is_dynamic(value := args[0]):
         return NotImplemented
-    if isinstance(value, Deferred) and value.function is not to_numpy:
+    if isinstance(value, Deferred) and not isinstance(value, Array):
         return Number(ask(state, Deferred(kind, args, kwargs), Slot(NUMBER_DTYPES[kind])))
-    return numbers.from_tensor(state, value.args[0] if isinstance(value, Deferred) else value, kind)
+    return numbers.from_tensor(state, value.tensor if isinstance(value, Array) else value, kind)
 
 
 overload(operator.index)(as_index)

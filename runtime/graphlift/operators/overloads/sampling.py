@@ -1,24 +1,35 @@
 """Python's random choices among items that may be staged."""
 
+import functools
 import operator
 import random
+from collections import deque
 from typing import Any
 
 import numpy as np
 
+from graphlift.operators.host_functions import call_on_host
 from graphlift.operators.table import method
 from graphlift.staging.context import refusal
 from graphlift.staging.places import Contents
 from graphlift.staging.state import State
 
 
-@method(random.Random, "choice")
-def choose(state: State, bound: Any, items: Any) -> Any:
-    """The items may be tensors or functions, so only the position is drawn. That takes the same numbers."""
-    if isinstance(items, range):
+@method(random.Random, "choice", "choices", "sample")
+def choose(state: State, bound: Any, items: Any, *args: Any, **kwargs: Any) -> Any:
+    """The items may be tensors or functions, so only their positions are drawn. That takes the same numbers."""
+    if (
+        not isinstance(items, list | tuple | deque)
+        or state.outside.is_untouched(items)
+        and not state.journal.is_conditional
+    ):
         return NotImplemented
-    position = state.apply(bound, range(state.apply(len, items)))
-    return state.apply(operator.getitem, items, position)
+    count = state.apply(len, items)
+    drawn = state.apply(
+        bound, range(count) if isinstance(count, int) else call_on_host(state, range, [count], {}), *args, **kwargs
+    )
+    take = functools.partial(state.apply, operator.getitem, items)
+    return take(drawn) if bound.__name__ == "choice" else state.apply(list, state.apply(map, take, drawn))
 
 
 @method((random.Random, np.random.RandomState, np.random.Generator), "shuffle")

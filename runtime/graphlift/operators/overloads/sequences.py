@@ -17,6 +17,7 @@ from graphlift.staging import numbers, rows
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.forms import join
 from graphlift.staging.places import Contents
+from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
 from graphlift.staging.values import (
@@ -39,7 +40,8 @@ def length(state: State, sequence: Any) -> Any:
     if tail is not None:
         source = state.outside.source_of(sequence)
         earlier = state.outside.admit_once(Source(f"len({source.expression})", f"len({source.name})"), len(sequence))
-        return earlier + length(state, tail)
+        count = earlier + length(state, tail) if tail else earlier
+        return count if getattr(sequence, "maxlen", None) is None else state.apply(min, count, sequence.maxlen)
     if not has_rows(sequence):
         return len(sequence)
     first, *rest = (rows.length(part) if isinstance(part, Rows) else 1 for part in sequence)
@@ -78,7 +80,9 @@ def get_item(state: State, sequence: Any, key: Any) -> Any:
         return _get_slice(state, sequence, key)
     key = as_index(state, key)
     tail = None if isinstance(sequence, tuple) else state.outside.tail(sequence)
-    if tail is not None and type(key) is int and not has_rows(tail):
+    if isinstance(key, Host) and state.outside.is_untouched(sequence):
+        return state.outside.hosts.compute(operator.getitem, (sequence, key), {})
+    if tail is not None and type(key) is int and not has_rows(tail) and not (tail and isinstance(sequence, deque)):
         # A list that keeps growing is guarded only on the items that are read.
         if -len(tail) <= key < 0:
             return tail[key]
@@ -93,6 +97,8 @@ def get_item(state: State, sequence: Any, key: Any) -> Any:
         return rows.item_at(items, checked_index(state, key, rows.length(items), message))
     if isinstance(key, Host) and all(type(item) in NUMBER_DTYPES for item in sequence):
         return state.outside.hosts.compute(operator.getitem, (tuple(sequence), key), {})
+    if isinstance(key, Host) and all(isinstance(leaf, tf.Tensor) or numbers.kind_of(leaf) for leaf in leaves(sequence)):
+        key = Number(numbers.exact(state, key, tf.int64)) if state.speculation.take(Liberty.STAGED_HOST_TESTS) else key
     if not isinstance(key, Number):
         return sequence[key]
     return _pick(state, sequence, checked_index(state, key, len(sequence), message).tensor)
@@ -113,6 +119,8 @@ def _pick(state: State, items: Any, position: tf.Tensor) -> Any:
         for x in items
     ):
         return tf.stack(list(items))[position]
+    if type(first) is tuple and all(type(item) is tuple and len(item) == len(first) for item in items):
+        return tuple(_pick(state, column, position) for column in zip(*items))
     if len(items) == 1:
         return first
     choice = Choice(tuple(tf.equal(position, index) for index in range(len(items))), tuple(items))
@@ -184,8 +192,7 @@ def append(state: State, bound: Any, item: Any) -> None:
         for leaf in leaves(item)
         if not isinstance(leaf, Staged)
     )
-    can_wait = type(sequence) is list and not is_set_up
-    if can_wait and (tail := state.outside.tail(sequence, create=True)) is not None:
+    if not is_set_up and (tail := state.outside.tail(sequence, create=True)) is not None:
         sequence, bound = tail, tail.append
     state.will_write(Contents(sequence))
     if not (sequence and isinstance(sequence[0], Rows)):

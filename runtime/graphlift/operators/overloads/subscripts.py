@@ -11,12 +11,12 @@ from graphlift.operators.actions import act_on
 from graphlift.operators.host_functions import call_on_host, host_value
 from graphlift.operators.logic import both, either
 from graphlift.operators.overloads import mappings, sequences
-from graphlift.operators.overloads.arithmetic import change_array
+from graphlift.operators.overloads.arrays import change_array, is_basic, part_of
 from graphlift.operators.protocols import insist, special_method, truth
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.streams import Range, Stream, stream_of
 from graphlift.operators.table import overload
-from graphlift.operators.tensors import merged, packed, to_numpy, to_tensor
+from graphlift.operators.tensors import merged, packed, to_tensor
 from graphlift.staging import numbers, rows
 from graphlift.staging.effects import ask
 from graphlift.staging.slots import INDEX
@@ -24,6 +24,7 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
 from graphlift.staging.values import (
     SMALL,
+    Array,
     Choice,
     Deferred,
     Host,
@@ -41,8 +42,8 @@ _SEQUENCES = list, tuple, deque
 def length(state: State, value: Any) -> Any:
     if own := special_method(state, value, "__len__"):
         return state.apply(own)
-    if isinstance(value, Deferred) and value.function is to_numpy:
-        value = value.args[0]
+    if isinstance(value, Array):
+        value = value.tensor
     if is_tensor(value):
         insist(state, tf.TensorShape(value.shape).rank != 0, TypeError("Scalar tensor has no `len()`"))
         size = value.shape[0] if tf.TensorShape(value.shape).rank else None
@@ -77,6 +78,9 @@ def get_item(state: State, container: Any, key: Any) -> Any:
     if is_tensor(container) or isinstance(container, tf.RaggedTensor):
         state.outside.use(key)
         return container[map_leaves(lambda part: _index_part(state, part), key)]
+    if isinstance(container, Array) and is_basic(key):
+        state.opaques.check(container)
+        return part_of(state, container, get_item(state, container.tensor, key))
     if isinstance(key, Choice):
         return state.apply(_get_option, container, key)
     if isinstance(container, _SEQUENCES):
@@ -107,9 +111,9 @@ def set_item(state: State, container: Any, key: Any, value: Any) -> Any:
         sequences.set_item(state, container, key, value)
     elif isinstance(container, dict):
         mappings.set_item(state, container, key, value)
-    elif isinstance(host_value(container), np.ndarray):
+    elif isinstance(host_value(container), np.ndarray | Deferred):
         change_array(state, container, "__setitem__", key, value)
-    elif isinstance(container, Host | Deferred) or state.outside.hosts.is_hosted(container):
+    elif isinstance(container, Host) or state.outside.hosts.is_hosted(container):
         act_on(state, container, "__setitem__", (key, value), {})
     elif is_tensor(container):
         insist(

@@ -14,11 +14,11 @@ from graphlift.operators.protocols import truth
 from graphlift.operators.shapes import Shape
 from graphlift.operators.streams import Range
 from graphlift.operators.table import overload
-from graphlift.operators.tensors import sample, to_numpy
+from graphlift.operators.tensors import sample
 from graphlift.staging.effects import is_result
 from graphlift.staging.state import State
 from graphlift.staging.structures import map_leaves, take_apart
-from graphlift.staging.values import Choice, Deferred, Host, Number, Staged
+from graphlift.staging.values import Array, Choice, Deferred, Host, Number, Staged
 from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 
 _STANDS_FOR: list[tuple[type, type]] = [
@@ -31,7 +31,7 @@ _STANDS_FOR: list[tuple[type, type]] = [
 def _type_of(value: Any) -> type:
     if isinstance(value, Host):
         return type(value.value)
-    if isinstance(value, Deferred) and value.function is to_numpy and value.args[0].shape.rank:
+    if isinstance(value, Array) and value.tensor.shape.rank:
         return np.ndarray
     if isinstance(value, Number | Deferred):
         return value.kind or type(sample(value))
