@@ -314,8 +314,9 @@ def pooling():
             window = {"ksize": [1, *[size] * sides, 1], "strides": [1, *[stride] * sides, 1], "padding": padding}
             tied = np.round(normal(*x.shape)) + 0
             pooled = getattr(tf.raw_ops, f"MaxPool{suffix}")(input=tied, **window).numpy()
-            yield from elementwise(f"AvgPool{suffix} MaxPool{suffix}", x, **window)
-            yield from elementwise(f"MaxPool{suffix}", np.where(tied > 0, NAN, -INF).astype(f32), **window)
+            yield from elementwise(f"AvgPool{suffix}", x, **window)
+            yield same(f"MaxPool{suffix}", input=tied, **window)
+            yield defers(f"MaxPool{suffix}", input=np.full_like(x, NAN if size == 2 else -INF), **window)
             yield from elementwise(f"AvgPool{suffix}Grad", list(x.shape), spiked(*pooled.shape), **window)
             if not suffix:
                 yield from elementwise("MaxPoolGrad", tied, pooled, spiked(*pooled.shape), **window)

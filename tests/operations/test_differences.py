@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from graphlift.execution.executable import compile_at_once
-
 from operations.samples import NAN
 
 WARM_UP_CALLS = 50

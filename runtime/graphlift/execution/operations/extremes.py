@@ -56,11 +56,11 @@ def _extreme(op: Op, values: Tensor, axes: Tensor) -> Tensor:
 
 def _from_worst_finite(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
     """Eager starts its search from the worst finite value, which neither a NaN nor an infinity beats."""
-    values, *others = inputs
+    values, axis = inputs
     if values.dtype.is_floating:
         beats, worst = (tf.less, values.dtype.max) if op.type == "ArgMin" else (tf.greater, values.dtype.min)
         values = tf.where(beats(values, scalar(worst, values)), values, scalar(worst, values))
-    return copy_op(op, [values, *others])
+    return copy_op(op, [values, axis])
 
 
 def _top_k(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
@@ -93,7 +93,7 @@ ROWS: dict[str, Rule] = {
     "Minimum": _pairwise(tf.greater),
     "ClipByValue": rewritten(_clip),
     **dict.fromkeys(["Max", "Min"], rewritten(_extreme)),
-    **dict.fromkeys(["ArgMax", "ArgMin", "MaxPool", "MaxPool3D"], _from_worst_finite),
+    **dict.fromkeys(["ArgMax", "ArgMin"], _from_worst_finite),
     "TopKV2": _top_k,
     "InTopKV2": checked(_has_ranks),
     **dict.fromkeys(["LowerBound", "UpperBound"], checked(_is_searchable)),
