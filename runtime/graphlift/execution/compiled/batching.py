@@ -168,7 +168,7 @@ class _Split:
     def _only_at_first(self, test: Tensor, outcome: bool) -> bool:
         if not self._is_batchable(test) or (outcomes := known(self.iterations.values(test))) is None:
             return False
-        return not ((outcomes == outcome) & (known(self.iterations.values(self.counter)) > 0)).any()
+        return not np.any((outcomes == outcome) & (known(self.iterations.values(self.counter)) > 0))
 
     def _needs_of(self, tensor: Tensor) -> frozenset[Op]:
         return self.needs.get(producer(tensor), frozenset())
@@ -288,11 +288,8 @@ class _Split:
         nexts = self._precomputed([slot.next for slot in slots])
         _, *results = close(self.loop, [counting, *(s._replace(next=n) for s, n in zip(slots, nexts))], self.limit)
         self.iterations.batched.update(zip(map(id, stored), results[len(staying) :]))
-        return (
-            latched
-            | dict(zip(staying, results))
-            | {i: self._result(self.carried[i], term) for i, term in terms.items()}
-        )
+        collected = {i: self._result(self.carried[i], term) for i, term in terms.items()}
+        return latched | dict(zip(staying, results)) | collected
 
 
 def _adds_to_row(slot: Slot) -> bool:

@@ -122,7 +122,8 @@ def _while(lowering: Lowering, op: Op, *inputs: Value) -> list[Value]:
         try:
             values = enter(parameters)
             going = test(values)
-            following = {**dict(enumerate(lowering.run(body, values))), **lowering.state}
+            following: dict[Hashable, Value] = dict(enumerate(lowering.run(body, values)))
+            following |= lowering.state
         except Unreachable:
             lowering.state = dict(before)
             if known(entered) is not None:

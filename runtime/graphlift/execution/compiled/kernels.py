@@ -50,7 +50,8 @@ def needs_own_kernel(op: Op) -> bool:
     """XLA judges a small read of a large tensor by the tensor, and spreads it over threads at 25 us a time."""
     if op.type not in PARTIAL_READS or not op.graph.depends[op]:
         return False
-    return size(op.inputs[0]) * op.inputs[0].dtype.size >= SPLIT_BYTES > size(op.outputs[0]) * op.outputs[0].dtype.size
+    whole, part = (size(tensor) * int(tensor.dtype.size) for tensor in (op.inputs[0], op.outputs[0]))
+    return whole >= SPLIT_BYTES > part
 
 
 def _type(tensor: Tensor) -> str:

@@ -12,6 +12,7 @@ from graphlift.execution.compiled.source import Source
 from graphlift.execution.compiled.translation import Piece, Translation
 from graphlift.tf_private import compiling
 from graphlift.tf_private.compiling import ExecutionFailure, execute, from_numpy, shape_of, to_numpy
+from graphlift.tf_private.running import device
 
 # Given the inputs of a run that changed nothing, and its status or XLA's error, gives the results another way.
 OnMiss = Callable[[list[Any], Any], Sequence[Any]]
@@ -75,15 +76,15 @@ class Program:
         self.calls += 1
         arguments = inputs + self._captures if self._takes_all else self._arguments(inputs)
         try:
-            outputs = execute(self._handle, "", self._name, arguments, None, self._count)
+            outputs = execute(self._handle, device(), self._name, arguments, None, self._count)
         except ExecutionFailure as error:
             cause: Any = error
         else:
-            status = memoryview(outputs.pop()) if self._has_status else (0,)
+            status: Any = memoryview(outputs.pop()) if self._has_status else (0,)
             if not (cause := status[0]):
                 for i, sizes in self._trimmed:
                     outputs[i] = _trim(outputs[i], tuple(status[sizes]))
-                return self._replay(outputs) if self._effects else outputs  # type: ignore[no-any-return]
+                return self._replay(outputs) if self._effects else outputs
         return self._on_miss(inputs, cause)
 
     def _replay(self, outputs: list[Any]) -> list[Any]:

@@ -49,6 +49,10 @@ def _size(lowering: Lowering, op: Op, value: Value) -> Tensor:
     return tf.cast(math.prod(sizes_of(value), start=ints(1)), op.outputs[0].dtype)
 
 
+def _rank(lowering: Lowering, op: Op, value: Value) -> Tensor:
+    return ints(len(sizes_of(value)))
+
+
 def _ensure_shape(lowering: Lowering, op: Op, value: Value) -> Value:
     wanted = tf.TensorShape(op.get_attr("shape"))
     if wanted.rank is None:
@@ -62,7 +66,7 @@ def _ensure_shape(lowering: Lowering, op: Op, value: Value) -> Value:
 def _broadcast(lowering: Lowering, op: Op, value: Value, shape: Tensor) -> Value:
     sizes, data = _sizes(shape), data_of(value)
     room = capacities(lowering, op, sizes)
-    own = []
+    own: list[int] = []
     for have, size, capacity in zip(sizes_of(value)[::-1], sizes[::-1], room[::-1]):
         own.insert(0, 1 if known(have) == 1 else capacity)
         if known(have) != 1:
@@ -105,8 +109,8 @@ def _reshape(lowering: Lowering, op: Op, value: Value, shape: Tensor) -> Value:
     data, old, new = data_of(value), sizes_of(value), _sizes(shape)
     old_kept, new_kept = ([i for i, size in enumerate(sizes) if known(size) != 1] for sizes in (old, new))
     if [id(old[i]) for i in old_kept] == [id(new[i]) for i in new_kept]:
-        room = dict(zip(new_kept, (data.shape[i] for i in old_kept)))
-        return padded(reshape(data, [room.get(i, 1) for i in range(len(new))]), new)
+        kept = dict(zip(new_kept, (data.shape[i] for i in old_kept)))
+        return padded(reshape(data, [kept.get(i, 1) for i in range(len(new))]), new)
     free = [axis for axis, size in enumerate(new) if known(size) is None or known(size) == -1]
     room = [-1 if axis in free else int(known(size)) for axis, size in enumerate(new)]
     if not free and padded_axes(value)[1:] == []:
@@ -142,7 +146,7 @@ def _where(lowering: Lowering, op: Op, condition: Value) -> Value:
     is_vector = data.shape.rank == 1
     mask = reshape(tf.cast(data if is_vector else masked(condition, 0), tf.bool), [-1])
     loop = Loop(work=mask.shape[0])
-    i, count, found = (parameter(loop, tf.int32, shape) for shape in ([], [], mask.shape))
+    i, count, found = (parameter(loop, tf.int32, shape) for shape in ((), (), dims(mask)))
     slots = [
         Slot(i, ints(0), i + 1),
         Slot(count, ints(0), count + tf.cast(take(mask, i), tf.int32)),
@@ -170,7 +174,7 @@ SHAPES: dict[str, Handler] = {
     "Shape": _shapes,
     "ShapeN": _shapes,
     "Size": _size,
-    "Rank": lambda lowering, op, value: ints(data_of(value).shape.rank),
+    "Rank": _rank,
     "EnsureShape": _ensure_shape,
     "BroadcastTo": _broadcast,
     "Fill": _fill,

@@ -93,8 +93,8 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
     """`specs` describes each input of the piece, or the contents of the variable that it is."""
     graph = Dataflow(SIMPLIFICATIONS)
     with compiling.stop_recording(), graph.as_default():
-        state = {OK: tf.constant(True), FUEL: tf.constant(options.fuel, tf.int64)}
-        lowering = Lowering(source, HANDLERS, sizes, options.is_strict, options.is_bold, dict(state))
+        lowering = Lowering(source, HANDLERS, sizes, options.is_strict, options.is_bold, {})
+        lowering.state |= {OK: tf.constant(True), FUEL: tf.constant(options.fuel, tf.int64)}
         inputs = [_input(lowering, tensor, spec) for tensor, spec in zip(piece.inputs, specs, strict=True)]
         before = dict(lowering.state)
         values = lowering.run_ops(piece.ops, piece.inputs, inputs, piece.outputs)
