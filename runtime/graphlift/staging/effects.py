@@ -83,7 +83,7 @@ def perform(state: "State", function: Callable[..., Any], args: Sequence[Any], k
 
 
 def perform_in_place(
-    state: State, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+    state: "State", function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Deferred:
     """`perform` a call that reads variables, and so cannot wait for the end of a compiled run."""
     result = perform(state, function, args, kwargs)
