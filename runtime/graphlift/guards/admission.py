@@ -15,6 +15,7 @@ import tensorflow as tf
 from graphlift.guards.describe import describe
 from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function, is_value_class, per_class
 from graphlift.staging.context import refusal
+from graphlift.staging.effects import live
 from graphlift.staging.forms import is_same
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.structures import is_record
@@ -101,6 +102,9 @@ def _atom(outside: "Outside", source: Source, value: Any) -> Any:
 
 
 def _array(outside: "Outside", source: Source, value: np.ndarray[Any, Any]) -> Any:
+    if source.mode is not Mode.FIXED and ("array", source.name) in outside.speculation.withdrawn:
+        outside.guard(source, f"{source.expression}.shape == {value.shape}", value)
+        return outside.register(source, value, live(_host(outside, source, value)))
     contents = value.tobytes()
     if source.mode is Mode.ARGUMENT or _becomes_input(outside, source, hash(contents), float):
         return outside.register(source, value, _host(outside, source, value))

@@ -10,6 +10,7 @@ import tensorflow as tf
 from graphlift.guards.admission import Mode, Source, is_host_object
 from graphlift.guards.program import Draws, draw
 from graphlift.staging.context import current, entered
+from graphlift.staging.effects import live
 from graphlift.staging.readers import Kept
 from graphlift.staging.structures import leaves, map_leaves, take_apart
 from graphlift.staging.values import Host
@@ -114,7 +115,8 @@ class Hosts:
         if type(value) in (tuple, list) and len(value) <= _SHORT:
             self._outside.guard(source, f"len({found}) == {len(value)}", value)
             return type(value)(self._result(f"{found}[{i}]", f"{name}[{i}]", item) for i, item in enumerate(value))
-        return Host(found, name, value)
+        host = Host(found, name, value)
+        return live(host) if ("array", name) in self._outside.speculation.withdrawn else host
 
 
 def _name(function: Any) -> str:

@@ -257,6 +257,13 @@ class Outside:
         """Whether an outside sequence is as it was before the call, with none of its items guarded."""
         return self.owns(owner) and Contents(owner) not in self._known and id(owner) not in self._tails
 
+    def is_fixed_table(self, value: Any) -> bool:
+        """Whether `value` is a long outside list or dict of plain values, which the trace has not changed."""
+        if not isinstance(value, list | dict) or not self.owns(value) or id(value) in self._tails:
+            return False
+        items = value.values() if isinstance(value, dict) else value
+        return is_table(items) and not any(place.owner is value for place in self._written)
+
     def stored(self) -> Iterable[Any]:
         """The trace's own objects that outside objects now hold."""
         return [*(place.get() for place in self._written), *(tail for _, tail in self._tails.values())]

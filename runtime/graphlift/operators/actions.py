@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from graphlift.operators.host_functions import call_method, call_on_host, detached, host_value
+from graphlift.operators.host_functions import bring_to_life, call_method, call_on_host, detached, host_value, in_graph
 from graphlift.operators.purity import Nature, nature_of_method
-from graphlift.operators.tensors import sample
+from graphlift.operators.trials import try_out
 from graphlift.staging.context import name_of, refusal
-from graphlift.staging.effects import ask, is_result, perform
-from graphlift.staging.slots import Slot
+from graphlift.staging.effects import perform
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
-from graphlift.staging.values import NUMBER_DTYPES, Array, Deferred, Host, Number, Staged, is_dynamic
+from graphlift.staging.values import Array, Deferred, Host, Staged, is_dynamic
 
 
 def _is_dynamic(*values: Any) -> bool:
@@ -36,26 +35,10 @@ def act(state: State, nature: Nature, function: Any, args: Sequence[Any], kwargs
         state.in_graph |= {nature} & {Nature.CLOCK}
         return state.outside.hosts.draw(function, args, kwargs)
     state.in_graph.add(nature)
-    name = args[1] if function is call_method else function.__name__
-    if nature is Nature.ACTION or name == "seed" or state.is_portable:
-        return perform(state, function, args, kwargs)
-    # A trial on a copy of the generator shows the type of the result.
-    trial = (copy.deepcopy(host_value(args[0])), *args[1:]) if function is call_method else args
-    example = sample(Deferred(function, tuple(trial), kwargs))
-    return _fresh_in_graph(state, Deferred(function, tuple(args), kwargs), example, waits=nature is Nature.CLOCK)
-
-
-def _fresh_in_graph(state: State, call: Deferred, example: Any, waits: bool) -> Any:
-    if type(example) not in NUMBER_DTYPES and not isinstance(example, np.ndarray | np.generic):
-        raise refusal(
-            f"this call gives a new {type(example).__name__} each time, under tensor control flow",
-            "Make the call before the loop or branch, or draw with `tf.random`.",
-        )
-    dtype = NUMBER_DTYPES.get(type(example)) or tf.as_dtype(example.dtype)
-    shape = [None if _is_dynamic(call.args, call.kwargs) else size for size in np.shape(example)]
-    with tf.control_dependencies(list(getattr(state.graphs[-1], "fallible", ())) if waits else []):
-        tensor = ask(state, call, Slot(dtype, tf.TensorShape(shape)))
-    return Number(tensor) if type(example) in NUMBER_DTYPES else Array.of(tensor)
+    # A trial draws from a copy of the generator, but an action would really happen.
+    examples = [] if nature is Nature.ACTION else try_out(function, args, kwargs).results
+    with tf.control_dependencies(list(getattr(state.graphs[-1], "fallible", ())) if nature is Nature.CLOCK else []):
+        return in_graph(state, function, args, kwargs, examples)
 
 
 def act_on(
@@ -64,20 +47,34 @@ def act_on(
     """Call a method that changes its object, or the world."""
     if nature is Nature.REPORT:
         return act(state, nature, Deferred(getattr, (receiver, name)), args, kwargs)
-    is_outside = isinstance(receiver, Staged | PurePath) or state.outside.owns(receiver)
-    if nature is Nature.ACTION and not is_outside:
+    if isinstance(host_value(receiver), np.ndarray | Array):
+        return _change_array(state, receiver, name, args, kwargs)
+    if nature is Nature.ACTION and not (isinstance(receiver, Staged | PurePath) or state.outside.owns(receiver)):
         return change_own(state, receiver, name, args, kwargs)
     effects = state.failures.effects
-    if isinstance(host_value(receiver), np.ndarray):
-        # The guards have read the array already, so the change has to wait for the run.
-        result = perform(state, call_method, (receiver, name, *detached(state, tuple(args))), kwargs)
-    else:
-        result = act(state, nature, call_method, (receiver, name, *args), kwargs)
-    if state.failures.effects > effects and (
-        state.outside.owns(receiver) or isinstance(host_value(receiver), np.ndarray)
-    ):
+    result = act(state, nature, call_method, (receiver, name, *args), kwargs)
+    if nature is Nature.ACTION and state.failures.effects > effects and state.outside.owns(receiver):
         state.opaques.spoil(state, receiver)
     return result
+
+
+def _change_array(state: State, array: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    value = host_value(array)
+    if state.journal.is_conditional or _is_dynamic(array, args, kwargs):
+        bring_to_life(state, array)
+    if state.outside.owns(value) or state.outside.owns(value.base):
+        bring_to_life(state, array)
+    if isinstance(array, Host) and value.base is None:
+        return vars(array).update(vars(call_on_host(state, _changed_copy, (array, name, *args), kwargs)))
+    if any(isinstance(leaf, Host) for leaf in leaves([array, args, kwargs])):
+        bring_to_life(state, array)
+    return change_own(state, array, name, args, kwargs)
+
+
+def _changed_copy(array: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+    changed = copy.copy(array)
+    getattr(changed, name)(*args, **kwargs)
+    return changed
 
 
 def change_own(state: State, receiver: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -86,7 +83,7 @@ def change_own(state: State, receiver: Any, name: str, args: Sequence[Any], kwar
     if _is_dynamic(args, kwargs):
         raise refusal(
             f"a value that depends on a tensor is stored in {name_of(receiver, f'a {type(receiver).__name__}')}",
-            "Collect the values in a list, and use `tf.stack` if you need an array.",
+            "Collect the values in a list, or make the object outside the function.",
         )
     state.opaques.change(state, receiver)
     return getattr(receiver, name)(*(arg.concrete() if isinstance(arg, Staged) else arg for arg in args), **kwargs)
@@ -94,9 +91,7 @@ def change_own(state: State, receiver: Any, name: str, args: Sequence[Any], kwar
 
 def call_staged_method(state: State, receiver: Staged, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Call a method of a value that Python computes before or during the call."""
-    nature = Nature.ACTION if is_result(receiver) else Nature.PURE
-    if isinstance(receiver, Host):
-        nature = nature_of_method(receiver.value, name)
+    nature = nature_of_method(receiver.value, name) if isinstance(receiver, Host) else Nature.PURE
     if nature not in (Nature.PURE, Nature.ARRANGING):
         return act_on(state, receiver, name, args, kwargs, nature)
     state.outside.use([args, kwargs])

@@ -77,9 +77,9 @@ def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | Non
 
 def _run_chosen(state: State, block: Block) -> None:
     """A Python branch that creates variables is set-up, which no enclosing branch or loop may undo."""
-    variables, mark = len(state.hoisting.variables), len(state.journal.log)
+    variables, mark = state.hoisting.made, len(state.journal.log)
     state.run(block)
-    if len(state.hoisting.variables) > variables:
+    if state.hoisting.made > variables:
         state.hoisting.commit(state, state.journal.log[mark:])
 
 

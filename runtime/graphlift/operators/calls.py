@@ -3,6 +3,7 @@
 import abc
 import functools
 import inspect
+import operator
 import types
 import weakref
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from graphlift_transpiler import SourceUnavailable, is_converted
 from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function
 from graphlift.operators.conversion import converted_code, with_code
 from graphlift.operators.generators import generator_call
+from graphlift.operators.host_functions import call_on_host
 from graphlift.operators.library_calls import call_library, takes_tensors
 from graphlift.operators.protocols import special_method
 from graphlift.operators.sourceless import call_sourceless
@@ -42,7 +44,7 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
     if isinstance(function, Host):
         return invoke(state, state.outside.hosts.pin(function), args, kwargs)
     if isinstance(function, Deferred):
-        return Deferred(_call, (function, *args), kwargs)
+        return call_on_host(state, operator.call, (function, *args), kwargs)
     if isinstance(function, Staging):
         return function.inline(*args, **kwargs)
     if type(function) is functools.partial:
@@ -76,10 +78,6 @@ def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict
             {key: merged(state, arg) for key, arg in kwargs.items()},
         )
     return _split_choices(state, None, functools.partial(call_library, state, function), args, kwargs)
-
-
-def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return function(*args, **kwargs)
 
 
 def _call_row(state: State, row: Row, lead: Any, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

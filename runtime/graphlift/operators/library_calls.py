@@ -16,7 +16,7 @@ from graphlift.staging import numbers, rows
 from graphlift.staging.context import entered
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
-from graphlift.staging.values import Host, Rows, Staged, is_tensor
+from graphlift.staging.values import Host, Rows, Staged, is_dynamic, is_tensor
 
 
 def _owner(function: Any) -> Any:
@@ -61,7 +61,8 @@ def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[
     state.outside.use(used)
     for value in used:
         state.opaques.check(value)
-    if nature is Nature.ARRANGING:
+    hashes_items = function in (set, frozenset) and any(isinstance(x, Staged) and is_dynamic(x) for x in leaves(args))
+    if nature is Nature.ARRANGING and not hashes_items:
         return function(*(_spread(state, arg, function) for arg in args), **kwargs)
     return call_on_host(state, function, args, kwargs)
 

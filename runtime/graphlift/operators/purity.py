@@ -44,7 +44,7 @@ _MODULES = _table(
         "codecs datetime pathlib posixpath ntpath numbers colorsys difflib jaxtyping queue threading _thread array",
         Nature.RANDOM: "random _random numpy.random secrets uuid",
         Nature.CLOCK: "time timeit",
-        Nature.REPORT: "logging warnings _warnings absl.logging pprint traceback wandb mlflow matplotlib",
+        Nature.REPORT: "logging warnings _warnings absl.logging pprint traceback numpy.testing wandb mlflow matplotlib",
     }
 )
 _FUNCTIONS = _table(

@@ -10,7 +10,8 @@ import tensorflow as tf
 from graphlift.operators.logic import not_
 from graphlift.operators.tensors import PackedTuple
 from graphlift.staging.context import current
-from graphlift.staging.values import SMALL, Deferred, Host, Number, Staged, is_dynamic, is_tensor
+from graphlift.staging.effects import evaluate
+from graphlift.staging.values import SMALL, Host, Number, Staged, is_dynamic, is_tensor
 
 
 class Shape(PackedTuple):
@@ -68,7 +69,7 @@ def shape_of(value: Any) -> Any:
     if not isinstance(shape, tf.TensorShape) or shape.is_fully_defined() or not is_dynamic(value):
         return shape
     if shape.rank is None:
-        return Deferred(getattr, (value, "shape"))
+        return evaluate(current(), getattr, (value, "shape"), {}, [tf.TensorShape([1])])
     if not is_tensor(value):
         # A ragged dimension is None in eager code too.
         return shape if shape[0] is not None else Shape([Number(value.nrows(tf.int32), SMALL), *shape[1:]])

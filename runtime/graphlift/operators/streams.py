@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.operators.host_functions import call_on_host
 from graphlift.operators.protocols import Truth, insist, special_method, truth, when
 from graphlift.staging import numbers, rows
 from graphlift.staging.context import current, refusal, tracing
 from graphlift.staging.places import Attribute
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows
-from graphlift.staging.values import MISSING, SMALL, Deferred, Holder, Host, Number, is_tensor
+from graphlift.staging.values import MISSING, SMALL, Array, Deferred, Holder, Host, Number, is_tensor
 
 Consumer = Callable[[Any], None]
 
@@ -297,8 +298,13 @@ def _from_host(state: State, value: Host) -> Stream:
 
 
 def _from_deferred(state: State, value: Deferred) -> Stream:
-    length = state.apply(len, value)
-    return Cursor(lambda: length, functools.partial(state.apply, operator.getitem, value), True, True)
+    items = value if isinstance(value, Array) else call_on_host(state, list, [value], {})
+    length = state.apply(len, items)
+
+    def get(index: Any) -> Any:
+        return state.apply(operator.getitem, items, index)
+
+    return Cursor(lambda: length, get, True, True)
 
 
 _SOURCES: list[tuple[Any, Callable[[State, Any], Stream]]] = [

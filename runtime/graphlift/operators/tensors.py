@@ -5,14 +5,12 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from graphlift.staging import numbers, rows, slots
 from graphlift.staging.context import current, name_of, refusal, tracing
 from graphlift.staging.effects import ask
 from graphlift.staging.forms import Constant, Dense, Form, Node, OneOf, Scalar, leaf_of
-from graphlift.staging.readers import THIS_CALL
 from graphlift.staging.slots import INDEX, Slot
 from graphlift.staging.state import State
 from graphlift.staging.structures import Packed, has_rows, leaves, map_leaves
@@ -136,48 +134,25 @@ def merged(state: State, value: Any) -> Any:
     return value
 
 
-def sample(value: Any) -> Any:
-    """A value of the type and shape that `value` will have, from ones in place of its tensors."""
-
-    def one(leaf: Any) -> Any:
-        if isinstance(leaf, Deferred):
-            return leaf.function(*map_leaves(one, leaf.args), **map_leaves(one, leaf.kwargs))
-        if leaf is THIS_CALL or isinstance(leaf, Rows | Choice):
-            raise LookupError
-        if isinstance(leaf, Host | Number):
-            return leaf.value if isinstance(leaf, Host) else leaf.kind(1)
-        if not is_tensor(leaf):
-            return leaf
-        return (
-            tf.fill([n or 1 for n in leaf.shape], "1")
-            if leaf.dtype == tf.string
-            else tf.ones([n or 1 for n in leaf.shape], leaf.dtype)
-        )
-
-    try:
-        with tf.init_scope(), np.errstate(all="ignore"):
-            return one(value)
-    except Exception:
+def example_of(value: Deferred) -> Any:
+    if not value.examples:
         raise refusal(
             f"the type of {name_of(value)} is not known until Python computes it during the call",
-            "Convert it with `float` or `int`, or compute it with TensorFlow operations.",
-        ) from None
+            "Convert it with `float`, `int` or `str`, or compute it with TensorFlow operations.",
+        )
+    return value.examples[0]
 
 
 def _deferred(state: State, value: Deferred, dtype: tf.DType | None) -> tf.Tensor:
     if isinstance(value, Array):
-        state.opaques.check(value)
         tensor = tf.stop_gradient(value.tensor)
-        return (
-            tf.cast(tensor, dtype)
-            if dtype and (dtype.is_floating or dtype.is_integer and tensor.dtype.is_integer)
-            else tensor
-        )
-    example = "" if value.kind is str else sample(value)
+        is_cast = dtype and (dtype.is_floating or (dtype.is_integer and tensor.dtype.is_integer))
+        return tf.cast(tensor, dtype) if is_cast else tensor
+    example_of(value)
     with tf.init_scope():
-        tensor = tf.convert_to_tensor(example, dtype)
-    # A size can depend on the values, as with `np.unique`, so only the rank is taken from the sample.
-    return ask(state, value, Slot(tensor.dtype, tf.TensorShape([None] * tensor.shape.rank)))
+        examples = [tf.convert_to_tensor(example, dtype) for example in value.examples]
+    shape = functools.reduce(tf.TensorShape.most_specific_compatible_shape, [example.shape for example in examples])
+    return ask(state, value, Slot(examples[0].dtype, shape))
 
 
 def stack(state: State, items: Rows, dtype: tf.DType | None) -> tf.Tensor:

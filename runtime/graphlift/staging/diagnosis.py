@@ -16,7 +16,7 @@ from graphlift.tf_private.tracing import InaccessibleTensorError
 
 _FOREIGN_TENSOR = re.compile("out of scope|different graph|same graph|is from a different")
 _STAGED_VALUE = re.compile(
-    r"Symbolic|symbolic|<staged |'(Host|Number|Deferred|Choice|Rows)'|[Ee]ager (execution|mode)|executing eagerly|Tensor\(\""
+    r"Symbolic|symbolic|<staged |'(Host|Number|Deferred|Choice|Rows)'|[Ee]ager (execution|mode)|executing eagerly|unknown rank|[Cc]annot infer|fully defined|Tensor\(\""
 )
 _MISMATCHED_DTYPES = re.compile("that does not match type|that don't all match|not in list of allowed values")
 
@@ -61,8 +61,10 @@ def _from_library(state: State, error: BaseException) -> BaseException:
         or not is_kernel_error
         and _STAGED_VALUE.search(text)
     ):
-        problem = f"a library needs the value of a tensor here, which a graph does not have ({text.splitlines()[0]})"
-        raise _refusal(error, StagingError, problem, "Use the matching TensorFlow operation.") from error
+        problem = f"a library needs a value or a size here that only the running graph knows ({text.splitlines()[0]})"
+        raise _refusal(
+            error, StagingError, problem, "Use the matching TensorFlow operation, or `tf.ensure_shape` for a size."
+        ) from error
     if isinstance(error, TypeError | ValueError | AttributeError):
         state.prefer_unrolling(text)
         state.speculation.doubt(error)

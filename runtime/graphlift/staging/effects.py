@@ -1,11 +1,11 @@
 """Python that runs in the middle of a graph: printing, raising, and asking the host for a value."""
 
 import itertools
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import tensorflow as tf
 
 from graphlift.execution.host_calls import Kind, host_call
@@ -13,7 +13,7 @@ from graphlift.staging.context import entered, refusal
 from graphlift.staging.readers import THIS_CALL, Kept, export
 from graphlift.staging.slots import Slot
 from graphlift.staging.tracebacks import caller_at, user_traceback
-from graphlift.staging.values import Deferred
+from graphlift.staging.values import Deferred, Host
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -25,6 +25,7 @@ class Call:
 
     kept: Kept
     error: BaseException | None = None
+    failed_in_python: bool = False
     on_failure: Callable[[BaseException], None] | None = None
     token: int = field(default_factory=itertools.count().__next__)
 
@@ -51,6 +52,7 @@ def call_back(
                 return handle(call, lambda: read(tensors[1:], call.kept))
         except BaseException as error:
             call.error = error
+            call.failed_in_python = kind is not Kind.RAISE
             raise
 
     return host_call(kind, callback, [state.outside.inputs.call_token(), *exported.tensors], dtypes)
@@ -64,36 +66,53 @@ def _require_python(state: "State", what: str) -> None:
         )
 
 
-def perform(state: "State", function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Deferred:
-    """Call `function` whenever the graph gets here. The result stands for what it returns."""
+def _reach(state: "State", function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Deferred:
     _require_python(state, "this call")
-    site = state.failures.effects = state.failures.effects + 1
+    state.failures.effects += 1
     state.failures.checkpoint(state)
-
-    def handle(call: Call, value: Callable[[], Any]) -> None:
-        call.kept["result", site] = value()
-
-    call_back(
-        state,
-        Kind.EFFECT,
-        handle,
-        Deferred(caller_at(user_traceback()[-1:]), (function, tuple(args), kwargs)),
-    )
-    return Deferred(operator.getitem, (THIS_CALL, ("result", site)))
+    return Deferred(caller_at(user_traceback()[-1:]), (function, tuple(args), kwargs))
 
 
-def perform_in_place(
-    state: "State", function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+def perform(state: "State", function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    """Call `function` for its effect whenever the graph gets here. A compiled run may do so at its end."""
+    call_back(state, Kind.EFFECT, _run_for_effect, _reach(state, function, args, kwargs))
+
+
+def _run_for_effect(call: Call, value: Callable[[], Any]) -> None:
+    value()
+
+
+def evaluate(
+    state: "State", function: Any, args: Sequence[Any], kwargs: dict[str, Any], examples: Sequence[Any] = ()
 ) -> Deferred:
-    """`perform` a call that reads variables, and so cannot wait for the end of a compiled run."""
-    result = perform(state, function, args, kwargs)
-    ask(state, Deferred(bool, ()), Slot(tf.bool))
-    return result
+    """Call `function` just when the graph gets here. The call keeps the result, and the graph a ticket for it."""
+
+    def handle(call: Call, value: Callable[[], Any]) -> list[tf.Tensor]:
+        results = call.kept.setdefault(_redeem, [])
+        results.append(value())
+        return [tf.constant(np.int64(len(results) - 1))]
+
+    (ticket,) = call_back(state, Kind.QUERY, handle, _reach(state, function, args, kwargs), [tf.int64])
+    ticket.set_shape([])
+    return Deferred(_redeem, (THIS_CALL, ticket), examples=tuple(examples))
 
 
-def is_result(value: Any) -> bool:
-    """Whether `value` stands for what an effect returns."""
-    return isinstance(value, Deferred) and bool(value.args) and value.args[0] is THIS_CALL
+def _redeem(kept: Kept, ticket: tf.Tensor) -> Any:
+    return kept[_redeem][int(ticket)]
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def live(host: Host) -> Deferred:
+    """A stand-in for a host object that only the running graph reads and changes."""
+    return Deferred(_itself, (host,), examples=(host.value,))
+
+
+def is_live(value: Any) -> bool:
+    """Whether `value` stands for an object that a later part of the call may change."""
+    return isinstance(value, Deferred) and value.function in (_redeem, _itself)
 
 
 def ask(state: "State", value: Deferred, slot: Slot) -> tf.Tensor:

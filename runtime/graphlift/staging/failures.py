@@ -30,8 +30,8 @@ class Protection:
     is_exposed: bool = False
 
     def refuse(self, error: BaseException) -> None:
-        if self.intercepts:
-            problem = "a TensorFlow operation failed inside this block, and a graph cannot handle that"
+        if self.intercepts or not isinstance(error, tf.errors.OpError):
+            problem = f"an operation failed inside this block ({type(error).__name__}), and a graph cannot handle that"
             fix = "Test the operation's inputs with `if`, or move the block around the call of the function."
             raise StagingError(self.line.explain(problem, fix)) from error
         if self.outer:
@@ -72,7 +72,7 @@ class Failures:
         def handle(call: Call, writes: Callable[[], Any]) -> None:
             def on_failure(error: BaseException) -> None:
                 write_back(writes())
-                if protection and isinstance(error, tf.errors.OpError):
+                if protection and (call.failed_in_python or isinstance(error, tf.errors.OpError)):
                     protection.refuse(error)
 
             call.on_failure = on_failure

@@ -19,11 +19,12 @@ from graphlift.staging.merging import Side, snapshots_of
 from graphlift.staging.places import Cell, Place
 from graphlift.staging.reachability import Reachable
 from graphlift.staging.slots import FLAG, INDEX, Leaf, Slot
+from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.values import SMALL, Choice, Number
 from graphlift.tf_private import tracing as private
 
-MAX_PASSES, MAX_OPTIONS = 12, 32
+MAX_PASSES, MAX_OPTIONS = 12, 24
 
 
 class Unsuitable(Exception):
@@ -86,7 +87,7 @@ class GraphLoop:
         reachable = Reachable(state, (self._jump.owner, *self.roots))
         forms = self._first_guess(reachable)
         for passes in itertools.count(1):
-            variables = len(state.hoisting.variables)
+            variables = state.hoisting.made
             traced = self._trace(forms, reachable)
             (exit,) = traced.side.ending
             places = [*forms, *(p for p in exit.writes if p not in forms and p.owner in reachable)]
@@ -97,7 +98,7 @@ class GraphLoop:
             ):
                 raise Unsuitable("its body does not compute with tensors")
             wider = {p: join(forms.get(p) or self._initial(p, reachable), results[p]) for p in places}
-            if len(state.hoisting.variables) > variables:
+            if state.hoisting.made > variables:
                 made += 1
                 self._check_creation(made)
             elif not (changed := [place for place in places if wider[place] != forms.get(place)]):
@@ -107,9 +108,11 @@ class GraphLoop:
             elif passes == MAX_PASSES or any(_options(wider[place]) > MAX_OPTIONS for place in changed if passes > 1):
                 break
             forms = wider
+        if not state.speculation.rolling and Liberty.CONSTANTS_IN_LOOPS not in state.speculation.withdrawn:
+            raise Retrace(Liberty.CONSTANTS_IN_LOOPS)
         raise refusal(
             f"`{changed[0]}` changes its structure or its Python value on every iteration of this tensor loop",
-            "Keep it a tensor, a number or a flat list. Text can be collected in a list and joined afterwards.",
+            "Give it one structure throughout, such as a tensor or a flat list, or loop in Python.",
         )
 
     def _initial(self, place: Place, reachable: Reachable) -> Form:

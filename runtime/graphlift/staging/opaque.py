@@ -32,7 +32,6 @@ class Opaques:
         self._versions: dict[int, Version] = {}
         self.origins: dict[int, tuple[Any, Hashable]] = {}
         """The arrays that the trace made, each with the liberty that keeps it a constant."""
-        self.views: dict[int, list[Any]] = {}
 
     def _version(self, value: Any) -> Version:
         return self._versions.setdefault(id(value), Version(value))

@@ -8,7 +8,7 @@ from typing import Any
 
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.values import MISSING, Choice, Holder
-from graphlift.tf_private.tracing import set_flow
+from graphlift.tf_private.tracing import set_flow, set_items
 
 
 class Place(Holder, ABC):
@@ -134,7 +134,7 @@ class Contents(Place):
             self.owner.clear()
             self.owner.update(value) if isinstance(self.owner, set) else self.owner.extend(value)
         else:
-            self.owner[:] = value
+            set_items(self.owner, value)
 
     def holds(self, value: Any) -> bool:
         return len(self.owner) == len(value) and all(a is b for a, b in zip(self.owner, value))

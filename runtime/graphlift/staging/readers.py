@@ -97,7 +97,7 @@ def _node(maker: _Maker, form: Node, positions: Iterator[int]) -> Reader:
     children, rebuild = [maker.reader(child, positions) for child in form.children], form.rebuild
     if form.key is Array:
         maker.is_symbolic_safe = False
-        return _once(form, lambda outputs, kept: children[0](outputs, kept).numpy())
+        return lambda outputs, kept: children[0](outputs, kept).numpy()
     if isinstance(form.key, tuple) and form.key[0] is Deferred:
         maker.is_symbolic_safe = False
         function, (args, kwargs) = form.key[1], children

@@ -12,6 +12,7 @@ class Liberty(Enum):
     CHANGING_VALUES = "taking changing floats, arrays and tensors as inputs"
     PUSHED_GENERATORS = "running a generator's body around its consumer"
     SINGLE_USE_TAPES = "leaving tapes as they are, since persistent ones make slower graphs"
+    CONSTANTS_IN_LOOPS = "computing text and NumPy scalars while tracing, inside graph loops"
     STAGED_HOST_TESTS = "staging conditions on changing Python values"
 
 

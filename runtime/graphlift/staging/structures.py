@@ -133,11 +133,11 @@ def _deque(value: deque[Any]) -> Parts:
 
 
 def _deferred(value: Deferred) -> Parts:
-    function, kind = value.function, value.kind
+    function, examples = value.function, value.examples
     return Parts(
         (Deferred, function),
         [value.args, value.kwargs],
-        lambda children: Deferred(function, children[0], children[1], kind),
+        lambda children: Deferred(function, children[0], children[1], examples),
         False,
     )
 
@@ -185,7 +185,7 @@ _RULES: dict[type, Callable[[Any], Parts | None]] = {
     Counter: _mapping,
     slice: lambda value: Parts(slice, [value.start, value.stop, value.step], lambda parts: slice(*parts), False),
     Deferred: _deferred,
-    Array: lambda value: Parts(Array, value.args, lambda parts: Array.of(*parts), value.tensor.shape.rank != 0),
+    Array: lambda value: Parts(Array, value.args, lambda parts: Array.of(*parts), False),
     types.CellType: _cell,
     types.FunctionType: _function,
     types.MethodType: _method,

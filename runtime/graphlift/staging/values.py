@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
 import tensorflow as tf
 
 from graphlift.staging.context import current, local, name_of, refusal, tracing
@@ -103,30 +104,34 @@ class Number(Staged):
 
 @dataclass(eq=False, repr=False)
 class Deferred(Staged):
-    """A Python value, such as formatted text, that is computed from tensors when it is needed."""
+    """A Python value, such as formatted text, that `function` gives once the graph has computed `args`."""
 
     function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
-    kind: type | None = None
+    examples: tuple[Any, ...] = ()
+    """Values like it, which tell its type and shape."""
 
 
-def to_numpy(tensor: tf.Tensor) -> Any:
+def _to_numpy(tensor: tf.Tensor) -> Any:
     return tensor.numpy()
 
 
 class Array(Deferred):
-    """A NumPy array or scalar whose contents the graph holds. Assigning to an item replaces its `args`."""
-
-    is_view = False
+    """`tensor.numpy()`, which goes back into the graph without passing through Python."""
 
     @classmethod
     def of(cls, tensor: tf.Tensor) -> Array:
-        return cls(to_numpy, (tensor,))
+        return cls(_to_numpy, (tensor,), examples=(_blank_like(tensor),))
 
     @property
     def tensor(self) -> tf.Tensor:
         return self.args[0]
+
+
+def _blank_like(tensor: tf.Tensor) -> Any:
+    blank = b"" if tensor.dtype == tf.string else tensor.dtype.as_numpy_dtype(0)
+    return blank if tensor.shape.rank == 0 else np.array([blank])
 
 
 @dataclass(eq=False, repr=False)

@@ -26,22 +26,28 @@ class _NeedsGraph(Exception):
 class Hoisting:
     def __init__(self, is_allowed: bool, will_run: bool) -> None:
         self.is_allowed, self._will_run = is_allowed, will_run
+        self.made = 0
         self.variables: list[tf.Variable] = []
         self.pending: list[tf.Variable] = []
         """The variables that get their first value from the graph."""
         self._committed: Writes = {}
 
+    def claim(self, state: "State", what: str) -> None:
+        """Something that outlives the call is about to be made."""
+        if not self.is_allowed:
+            raise refusal(
+                f"this line creates a {what}, and only the first call of a function may do that",
+                "Create it outside the function, or keep it and create it once: `if self.v is None: self.v = ...`.",
+                VariableCreationError,
+            )
+        state.prefer_unrolling(f"a {what} is created in this loop")
+        self.made += 1
+
     def create(self, next_creator: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
         state = local.state
         if state is None:
             return next_creator(**options)
-        if not self.is_allowed:
-            raise refusal(
-                "this line creates a variable, and only the first call of a function may do that",
-                "Create it outside the function, or keep it and create it once: `if self.v is None: self.v = ...`.",
-                VariableCreationError,
-            )
-        state.prefer_unrolling("a variable is created in this loop")
+        self.claim(state, "variable")
         value = options["initial_value"]
         try:
             with tf.init_scope():

@@ -226,6 +226,14 @@ def is_graph_array(array: Any) -> bool:
     return isinstance(array._implementation, tensor_array_ops._GraphTensorArrayV2)
 
 
+def set_items(items: list[Any], new: list[Any]) -> None:
+    """Replace a list's items. The list of a `tf.Module` would compare them, and so ask tensors for their truth."""
+    if hasattr(items, "_last_wrapped_list_snapshot"):
+        vars(items)["_storage"][:] = vars(items)["_last_wrapped_list_snapshot"] = list(new)
+    else:
+        items[:] = new
+
+
 def set_flow(array: Any, flow: Any) -> None:
     """Change a TensorArray in place, as its eager methods do."""
     array._implementation._flow = flow

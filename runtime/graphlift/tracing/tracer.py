@@ -153,7 +153,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
         seconds=time.perf_counter() - started,
         variables=list(map(weakref.ref, hoisting.variables)),
     )
-    is_reusable = not (hoisting.variables or exit.is_error or outside.library.is_changed())
+    is_reusable = not (hoisting.made or exit.is_error or outside.library.is_changed())
     return Traced(finished, outside.inputs.values, outside.hosts.kept, hoisting, is_reusable, exit.is_error)
 
 

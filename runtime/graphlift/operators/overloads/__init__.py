@@ -2,7 +2,6 @@
 
 from graphlift.operators.overloads import (
     arithmetic,
-    arrays,
     attributes,
     eager_only,
     folds,
@@ -19,7 +18,6 @@ from graphlift.operators.overloads import (
 
 __all__ = [
     "arithmetic",
-    "arrays",
     "attributes",
     "eager_only",
     "folds",

@@ -9,16 +9,17 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.operators.access import IN_PLACE
-from graphlift.operators.host_functions import call_on_host, host_value
+from graphlift.operators.actions import act_on
+from graphlift.operators.host_functions import call_on_host, host_value, is_python_state_staged
 from graphlift.operators.logic import both
 from graphlift.operators.loops import for_
-from graphlift.operators.overloads.arrays import change_array, is_array
 from graphlift.operators.protocols import negated, special_method
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import is_uniform, packed, tensor_dtype, to_tensor
 from graphlift.staging import numbers
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import refusal
+from graphlift.staging.effects import is_live
 from graphlift.staging.places import Contents
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
@@ -26,6 +27,7 @@ from graphlift.staging.values import (
     ARITHMETIC,
     COMPARISONS,
     UNARY,
+    Array,
     Choice,
     Deferred,
     Host,
@@ -46,14 +48,14 @@ _NEVER_FAIL = {operator.add, operator.sub, operator.neg, *COMPARISONS.values()}
 @overload(*_NAMES, abs, told_which=True, whole_from=0)
 def operate(state: State, op: Op, *operands: Any) -> Any:
     op = operator.abs if op is abs else op
-    if all(isinstance(operand, tf.Tensor | int | float) for operand in operands):
+    if all(isinstance(operand, tf.Tensor) or type(operand) in (int, float) for operand in operands):
         return op(*operands)
     if own := special_method(state, operands[0], f"__{_NAMES[op]}__"):
         if (result := state.apply(own, *operands[1:])) is not NotImplemented:
             return result
     state.outside.use(operands)
     if op is operator.mod and isinstance(host_value(operands[0]), str | bytes):
-        return call_on_host(state, op, operands, {}, str)
+        return call_on_host(state, op, operands, {}, gives_text=True)
     dtype = tensor_dtype([operand for operand in operands if is_tensor(operand)])
     if any(isinstance(operand, Choice) for operand in operands):
         return _on_choices(state, op, operands, dtype)
@@ -64,7 +66,8 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
         return are_equal if op is operator.eq else negated(are_equal)
     if any(isinstance(operand, Rows) or has_rows(operand) for operand in operands):
         return _on_lists(state, op, *operands)
-    if not any(isinstance(operand, Staged) for operand in operands):
+    is_python_state = is_python_state_staged(state) and any(isinstance(x, str | np.generic) for x in operands)
+    if not is_python_state and not any(isinstance(operand, Staged) for operand in operands):
         return op(*operands)
     if any(isinstance(operand, Number) for operand in operands):
         if all(map(numbers.kind_of, operands)):
@@ -77,11 +80,17 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
             return op(*(operand.concrete() if isinstance(operand, Host) else operand for operand in operands))
     if any(isinstance(operand, tf.__internal__.CompositeTensor) for operand in operands):
         return _on_composite(op, operands)
-    return call_on_host(state, op, operands, {}, str if op is operator.add and _is_text(operands) else None)
+    return call_on_host(state, op, operands, {}, gives_text=op is operator.add and _is_text(operands))
+
+
+def _is_array(value: Any) -> bool:
+    return value.tensor.shape.rank != 0 if isinstance(value, Array) else isinstance(host_value(value), np.ndarray)
 
 
 def _is_text(operands: Any) -> bool:
-    return any(isinstance(operand, str) or getattr(operand, "kind", None) is str for operand in operands)
+    return any(
+        isinstance(x, str) or (isinstance(x, Deferred) and any(type(e) is str for e in x.examples)) for x in operands
+    )
 
 
 def _beside_tensor(operand: Any, dtype: tf.DType) -> Any:
@@ -174,8 +183,10 @@ def update(state: State, op: Op, value: Any, other: Any) -> Any:
         state.outside.use([value, other])
         state.will_write(Contents(value))
         op(value, other)
-    elif is_array(value) and not is_tensor(other):
-        change_array(state, value, f"__i{name}__", other)
+    elif is_live(value) and not is_tensor(other):
+        return call_on_host(state, op, (value, other), {})
+    elif _is_array(value) and not is_tensor(other):
+        act_on(state, value, f"__i{name}__", [other], {})
     elif isinstance(value, tf.Variable) or not hasattr(type(value), f"__i{name}__"):
         return op(value, other) if isinstance(value, tf.Variable) else state.apply(ARITHMETIC[name], value, other)
     else:

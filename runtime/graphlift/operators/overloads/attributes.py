@@ -19,6 +19,7 @@ from graphlift.libraries import (
 )
 from graphlift.operators.access import present
 from graphlift.operators.actions import act_on, call_staged_method
+from graphlift.operators.host_functions import as_array, call_on_host
 from graphlift.operators.protocols import special_method
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
@@ -26,7 +27,18 @@ from graphlift.staging.branches import distribute
 from graphlift.staging.context import current, refusal
 from graphlift.staging.places import Attribute, Global
 from graphlift.staging.state import State
-from graphlift.staging.values import MISSING, Array, Choice, Deferred, Host, Number, Staged, is_dynamic, is_tensor
+from graphlift.staging.values import (
+    MISSING,
+    SMALL,
+    Array,
+    Choice,
+    Host,
+    Number,
+    Staged,
+    is_dynamic,
+    is_tensor,
+)
+from graphlift.tf_private.tracing import EagerTensor
 
 
 class StagedMethod(Staging):
@@ -37,7 +49,9 @@ class StagedMethod(Staging):
 
     def inline(self, *args: Any, **kwargs: Any) -> Any:
         if is_tensor(self.receiver):
-            return Array.of(tf.convert_to_tensor(self.receiver))
+            if self.name == "get_shape":
+                return shape_of(self.receiver)
+            return as_array(current(), self.receiver)
         return call_staged_method(current(), self.receiver, self.name, args, kwargs)
 
 
@@ -87,7 +101,13 @@ def _lookup(state: State, owner: Any, name: str) -> Any:
     if is_tensor(owner) or isinstance(owner, tf.RaggedTensor):
         if name == "shape":
             return shape_of(owner)
-        if name == "numpy" and is_dynamic(owner) and is_tensor(owner):
+        if name == "ndim" and is_tensor(owner) and owner.shape.rank is None:
+            return Number(tf.rank(owner), SMALL)
+        if (
+            name in ("numpy", "to_list", "get_shape")
+            and is_dynamic(owner)
+            and hasattr(EagerTensor if is_tensor(owner) else owner, name)
+        ):
             return StagedMethod(owner, name)
     if isinstance(owner, types.ModuleType):
         return _of_module(state, owner, name)
@@ -118,13 +138,21 @@ def _of_staged(state: State, owner: Staged, name: str) -> Any:
             return StagedMethod(owner, name)
         value = state.outside.hosts.compute(getattr, (owner, name), {})
         return value.concrete() if name == "ndim" else value
-    kind = owner.kind if isinstance(owner, Number | Deferred) else None
-    if isinstance(owner, Array):
-        if name in ("shape", "ndim"):
-            return tuple(shape_of(owner.tensor)) if name == "shape" else owner.tensor.shape.rank
-        kind = np.ndarray
-    is_method = callable(getattr(kind, name)) if kind else callable(getattr(np.ndarray, name, callable))
-    return StagedMethod(owner, name) if is_method else Deferred(getattr, (owner, name))
+    if isinstance(owner, Array) and name in ("shape", "ndim", "dtype"):
+        return (
+            tuple(shape_of(owner.tensor))
+            if name == "shape"
+            else owner.tensor.shape.rank
+            if name == "ndim"
+            else owner.examples[0].dtype
+        )
+    examples = [owner.kind(0)] if isinstance(owner, Number) else getattr(owner, "examples", ())
+    is_method = (
+        callable(getattr(examples[0], name))
+        if examples and examples[0] is not None
+        else callable(getattr(np.ndarray, name, callable))
+    )
+    return StagedMethod(owner, name) if is_method else call_on_host(state, getattr, (owner, name), {})
 
 
 def _in_classes(state: State, classes: Any, name: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from graphlift.operators import streams
 from graphlift.operators.access import present, unpack
 from graphlift.operators.comprehensions import generator
+from graphlift.operators.host_functions import MAX_BRANCHES, call_method, look_up
 from graphlift.operators.logic import is_not
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import inherited, special_method, truth, when
@@ -17,7 +18,7 @@ from graphlift.staging.context import name_of, refusal
 from graphlift.staging.places import Item
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves, map_leaves
-from graphlift.staging.values import MISSING, Choice, Host, Number, Staged, is_dynamic
+from graphlift.staging.values import MISSING, Choice, Deferred, Host, Number, Staged, is_dynamic
 
 
 def _place(state: State, mapping: Any, key: Any) -> Item:
@@ -54,7 +55,18 @@ def _unless_missing(state: State, value: Any, otherwise: Any) -> Any:
     return otherwise() if value is MISSING else value
 
 
+def _is_for_python(state: State, mapping: Any, key: Any) -> bool:
+    """Whether a lookup is left to Python during the call. A graph would need a branch for each entry."""
+    if isinstance(key, Deferred) or (isinstance(key, Number) and len(mapping) > MAX_BRANCHES):
+        state.prefer_unrolling("it looks its counter up in a dict")
+        state.outside.use(mapping)
+        return True
+    return False
+
+
 def get_item(state: State, mapping: Any, key: Any) -> Any:
+    if _is_for_python(state, mapping, key) and not isinstance(mapping, defaultdict):
+        return look_up(state, operator.getitem, mapping, key, examples=mapping.values())
     value = _read(state, mapping, key)
     if own := special_method(state, mapping, "__missing__"):
         return _unless_missing(state, value, lambda: state.apply(own, key))
@@ -76,6 +88,8 @@ def set_item(state: State, mapping: Any, key: Any, value: Any) -> Any:
 
 
 def contains(state: State, mapping: Any, key: Any) -> Any:
+    if _is_for_python(state, mapping, key):
+        return look_up(state, operator.contains, mapping, key, examples=[True])
     value = _read(state, mapping, key)
     return (
         distribute(state, value, lambda option: option is not MISSING)
@@ -144,7 +158,10 @@ def copy(state: State, bound: Any) -> Any:
 
 @method(dict, "get", whole_from=1)
 def get(state: State, bound: Any, key: Any, default: Any = None) -> Any:
-    return _unless_missing(state, _read(state, bound.__self__, key), lambda: default)
+    mapping = bound.__self__
+    if _is_for_python(state, mapping, key):
+        return look_up(state, call_method, mapping, "get", key, default, examples=[default, *mapping.values()][::-1])
+    return _unless_missing(state, _read(state, mapping, key), lambda: default)
 
 
 @method(dict, "setdefault", whole_from=1)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.host_functions import bring_to_life, call_on_host, host_value
 from graphlift.operators.table import method
 from graphlift.staging.context import refusal
 from graphlift.staging.places import Contents
 from graphlift.staging.state import State
+from graphlift.staging.values import Array, Deferred
 
 
 @method(random.Random, "choice", "choices", "sample")
@@ -34,6 +35,10 @@ def choose(state: State, bound: Any, items: Any, *args: Any, **kwargs: Any) -> A
 
 @method((random.Random, np.random.RandomState, np.random.Generator), "shuffle")
 def shuffle(state: State, bound: Any, items: Any) -> Any:
+    if isinstance(host_value(items), np.ndarray | Array):
+        bring_to_life(state, items)
+    if isinstance(items, Deferred):
+        return NotImplemented
     if not isinstance(items, list) or state.journal.is_conditional:
         raise refusal(
             "shuffling in place cannot be repeated on each call here",

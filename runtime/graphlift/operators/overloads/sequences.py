@@ -8,7 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.guards.admission import Source
+from graphlift.guards.admission import ATOMS, Source
+from graphlift.operators.host_functions import MAX_BRANCHES, look_up
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import inherited, insist, truth, when
 from graphlift.operators.streams import at_least_zero, small, smaller
@@ -123,6 +124,8 @@ def _pick(state: State, items: Any, position: tf.Tensor) -> Any:
         return tuple(_pick(state, column, position) for column in zip(*items))
     if len(items) == 1:
         return first
+    if len(items) > MAX_BRANCHES and all(isinstance(item, ATOMS) for item in items):
+        return look_up(state, operator.getitem, items, Number(position), examples=items)
     choice = Choice(tuple(tf.equal(position, index) for index in range(len(items))), tuple(items))
     # Going through a branch flattens nested choices, and merges the options that share a form.
     return state.apply(_itself, choice)

@@ -8,10 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.operators.actions import act_on
-from graphlift.operators.host_functions import call_on_host, host_value
+from graphlift.operators.host_functions import call_on_host
 from graphlift.operators.logic import both, either
 from graphlift.operators.overloads import mappings, sequences
-from graphlift.operators.overloads.arrays import change_array, is_basic, part_of
 from graphlift.operators.protocols import insist, special_method, truth
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.streams import Range, Stream, stream_of
@@ -78,9 +77,9 @@ def get_item(state: State, container: Any, key: Any) -> Any:
     if is_tensor(container) or isinstance(container, tf.RaggedTensor):
         state.outside.use(key)
         return container[map_leaves(lambda part: _index_part(state, part), key)]
-    if isinstance(container, Array) and is_basic(key):
-        state.opaques.check(container)
-        return part_of(state, container, get_item(state, container.tensor, key))
+    if isinstance(container, Array) and container.tensor.shape.rank == 1 and numbers.kind_of(key) is int:
+        index = sequences.checked_index(state, key, length(state, container), "index is out of bounds")
+        return Array.of(get_item(state, container.tensor, index))
     if isinstance(key, Choice):
         return state.apply(_get_option, container, key)
     if isinstance(container, _SEQUENCES):
@@ -111,9 +110,7 @@ def set_item(state: State, container: Any, key: Any, value: Any) -> Any:
         sequences.set_item(state, container, key, value)
     elif isinstance(container, dict):
         mappings.set_item(state, container, key, value)
-    elif isinstance(host_value(container), np.ndarray | Deferred):
-        change_array(state, container, "__setitem__", key, value)
-    elif isinstance(container, Host) or state.outside.hosts.is_hosted(container):
+    elif isinstance(container, np.ndarray | Host | Deferred) or state.outside.hosts.is_hosted(container):
         act_on(state, container, "__setitem__", (key, value), {})
     elif is_tensor(container):
         insist(
@@ -146,7 +143,7 @@ def contains(state: State, container: Any, item: Any) -> Any:
     if own := special_method(state, container, "__contains__"):
         return truth(state, state.apply(own, item))
     is_staged = is_dynamic(item) or any(map(is_dynamic, leaves(item)))
-    if isinstance(container, dict) and not is_staged:
+    if isinstance(container, dict) and (not is_staged or isinstance(item, Number | Deferred)):
         return mappings.contains(state, container, item)
     if is_tensor(container) and container.shape.rank == 1:
         return Number(tf.reduce_any(state.apply(operator.eq, tf.convert_to_tensor(container), packed(item))))
@@ -163,4 +160,4 @@ def contains(state: State, container: Any, item: Any) -> Any:
             if is_tensor(item) and isinstance(container, set | frozenset | dict):
                 return item in container
             return either(False, *(lambda x=x: x is item or state.apply(operator.eq, x, item) for x in container))
-    return call_on_host(state, operator.contains, (container, item), {}, bool)
+    return call_on_host(state, operator.contains, (container, item), {})

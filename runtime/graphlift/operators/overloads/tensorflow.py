@@ -11,6 +11,7 @@ from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
 from graphlift.operators.tensors import packed, to_tensor
 from graphlift.staging import numbers, rows
+from graphlift.staging.branches import require
 from graphlift.staging.context import refusal
 from graphlift.staging.forms import Dense
 from graphlift.staging.gradients import check_sources
@@ -84,6 +85,33 @@ def stack(state: State, values: Any, axis: int = 0, name: str = "stack") -> Any:
     return result
 
 
+@overload(tf.unstack)
+def unstack(state: State, value: Any, num: Any = None, axis: int = 0, name: str = "unstack") -> Any:
+    if not isinstance(value, tf.Tensor) or num is not None or not value.shape.rank or value.shape[axis] is not None:
+        return NotImplemented
+    return state.apply(list, tf.experimental.numpy.moveaxis(value, axis, 0))
+
+
+@overload(tf.ragged.stack)
+def ragged_stack(state: State, values: Any, axis: int = 0, name: Any = None) -> Any:
+    if not has_rows(values) or axis != 0:
+        return NotImplemented
+    lengths = to_tensor(packed(state.apply(list, state.apply(map, len, values))), tf.int64)
+    return tf.RaggedTensor.from_row_lengths(concat(state, values, 0), lengths)
+
+
+_STATEFUL = tf.lookup.experimental.MutableHashTable, tf.lookup.experimental.DenseHashTable, tf.queue.FIFOQueue
+
+
+@overload(*_STATEFUL, tf.queue.RandomShuffleQueue, tf.lookup.KeyValueTensorInitializer, told_which=True)
+def make_resource(state: State, kind: type, *args: Any, **kwargs: Any) -> Any:
+    """A table or a queue outlives the call as a variable does, so the same rule holds for it."""
+    varies = any(is_dynamic(leaf) and tf.get_static_value(leaf) is None for leaf in leaves([args, kwargs]))
+    if varies or kind is not tf.lookup.KeyValueTensorInitializer:
+        state.hoisting.claim(state, "table or queue")
+    return NotImplemented
+
+
 @overload(tf.add_n)
 def add_n(state: State, inputs: Any, name: Any = None) -> Any:
     if not has_rows(inputs):
@@ -133,9 +161,24 @@ def set_shape(state: State, bound: Any, shape: Any) -> Any:
     return with_static_shape(state, bound, shape)
 
 
+def _check_index(state: State, array: tf.TensorArray, index: Any, may_grow: bool) -> None:
+    """The list operations behind a graph's array raise another error than eager's array does."""
+    index = tf.cast(to_tensor(index), tf.int32)
+    holds = index >= 0 if may_grow else (index >= 0) & (index < array.size())
+    require(state, holds, tf.errors.OutOfRangeError(None, None, "the index is outside the TensorArray"))
+
+
+@method(tf.TensorArray, "read")
+def read_array(state: State, bound: Any, index: Any, name: Any = None) -> Any:
+    _check_index(state, bound.__self__, index, may_grow=False)
+    return NotImplemented
+
+
 @method(tf.TensorArray, "write", "unstack", "scatter", "split", whole_from=0)
 def change_array(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     array = bound.__self__
+    if bound.__name__ == "write" and args:
+        _check_index(state, array, args[0], array.dynamic_size)
     dtypes = (tf.int32, array.dtype) if bound.__name__ in ("write", "scatter") else (array.dtype, None)
     changed = bound(
         *(

@@ -22,24 +22,24 @@ def to_text(state: State, function: Any, *args: Any, **kwargs: Any) -> Any:
     if args and (own := special_method(state, args[0], f"__{function.__name__}__")):
         return state.apply(own, *(args[1:] or [""] if function is format else []))
     state.outside.use([args, kwargs])
-    return call_on_host(state, function, args, kwargs, str)
+    return call_on_host(state, function, args, kwargs, gives_text=True)
 
 
 @method(str, "format", whole_from=0)
 def fill_template(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     state.outside.use([args, kwargs])
-    return call_on_host(state, str.format, (bound.__self__, *args), kwargs, str)
+    return call_on_host(state, str.format, (bound.__self__, *args), kwargs, gives_text=True)
 
 
 @method(str, "join")
 def join(state: State, bound: Any, iterable: Any) -> Any:
-    return call_on_host(state, str.join, (bound.__self__, state.apply(list, iterable)), {}, str)
+    return call_on_host(state, str.join, (bound.__self__, state.apply(list, iterable)), {}, gives_text=True)
 
 
 @overload(print, whole_from=0)
 def print_later(state: State, *values: Any, file: Any = None, **options: Any) -> None:
     if file is not None and not isinstance(file, Host | Deferred) and not state.outside.owns(file):
-        text = call_on_host(state, _printed, values, options, str)
+        text = call_on_host(state, _printed, values, options, gives_text=True)
         change_own(state, file, "write", [text], {})
     elif state.is_portable:
         _print_in_graph(detached(state, values), host_value(file), **options)

@@ -6,19 +6,19 @@ import operator
 import types
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from graphlift.operators.generators import Producer
+from graphlift.operators.host_functions import in_graph
 from graphlift.operators.protocols import truth
 from graphlift.operators.shapes import Shape
 from graphlift.operators.streams import Range
 from graphlift.operators.table import overload
-from graphlift.operators.tensors import sample
-from graphlift.staging.effects import is_result
+from graphlift.operators.tensors import example_of
+from graphlift.staging.effects import is_live
 from graphlift.staging.state import State
 from graphlift.staging.structures import map_leaves, take_apart
-from graphlift.staging.values import Array, Choice, Deferred, Host, Number, Staged
+from graphlift.staging.values import Choice, Deferred, Host, Number, Staged
 from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 
 _STANDS_FOR: list[tuple[type, type]] = [
@@ -31,10 +31,8 @@ _STANDS_FOR: list[tuple[type, type]] = [
 def _type_of(value: Any) -> type:
     if isinstance(value, Host):
         return type(value.value)
-    if isinstance(value, Array) and value.tensor.shape.rank:
-        return np.ndarray
     if isinstance(value, Number | Deferred):
-        return value.kind or type(sample(value))
+        return value.kind if isinstance(value, Number) else type(example_of(value))
     return next((meant for kind, meant in _STANDS_FOR if isinstance(value, kind)), type(value))
 
 
@@ -104,8 +102,8 @@ def is_same_object(state: State, left: Any, right: Any) -> Any:
     if isinstance(left, Number | Host):
         is_comparable = _type_of(left) is _type_of(right) and _type_of(left) in (bool, int, str)
         return left == right if is_comparable else False
-    if is_result(left):
-        return Deferred(operator.is_, (left, right), kind=bool)
+    if is_live(left):
+        return in_graph(state, operator.is_, (left, right), {}, [True])
     return False
 
 
