@@ -11,6 +11,8 @@ from typing import NoReturn
 # `run(arguments) -> int`. All are imported at every start, so they import TensorFlow only inside `run`.
 COMMANDS = {
     "dump": "print the code that functions are converted to, without running anything",
+    "graph": "trace a function and print or draw its graph",
+    "run": "run a TensorFlow script with graphlift in place of tf.function, and report on it",
 }
 
 
@@ -37,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(subparser)
     given = sys.argv[1:] if argv is None else argv
     # argparse would take the target `-:NAME`, a function on standard input, for an option.
-    words = [f"<stdin>{word[1:]}" if word.startswith("-:") else word for word in given]
+    words = [f"<stdin>{word[1:]}" if word.startswith("-:") and given[0] == "dump" else word for word in given]
     arguments = parser.parse_args(words)
     try:
         status: int = modules[arguments.command].run(arguments)

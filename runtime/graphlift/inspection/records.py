@@ -1,18 +1,20 @@
 """What is remembered of each trace for reports, also after the trace itself is gone."""
 
-import contextlib
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import tensorflow as tf
 
 from graphlift.execution.executable import Executable, Report
 from graphlift.guards.describe import describe, describe_change
 from graphlift.guards.program import Miss
+from graphlift.inspection.collecting import announce
 from graphlift.staging.context import Line
 from graphlift.tracing.trace import Trace
 
-_collectors: list[list["Record"]] = []
+_MOST_ITEMS_SPELLED = 4
 
 
 @dataclass(eq=False)
@@ -48,38 +50,45 @@ def record(
     definition: Line | None = None,
 ) -> Record:
     """`miss` is what the most recently used trace's guards gave for these arguments, if there is one."""
+    inputs = {tensor.op.name: tensor for tensor in trace.graph.inputs}
     made = Record(
         name,
         definition,
-        ", ".join(f"{parameter}={describe(value)}" for parameter, value in arguments.items()),
+        ", ".join(f"{key}={_argument(value, inputs.get(key))}" for key, value in arguments.items()),
         _reason(miss, is_first),
         trace.statements,
-        [describe(reference()) for reference in trace.variables],
+        [describe(reference()).removeprefix("variable ") for reference in trace.variables],
         trace.converting_seconds,
         trace.seconds - trace.converting_seconds,
         weakref.ref(trace),
         trace.executable.report(),
     )
     trace.on_drop = made.note_usage
-    for collector in _collectors:
-        collector.append(made)
+    announce(made)
     return made
 
 
-@contextlib.contextmanager
-def collecting() -> Iterator[list[Record]]:
-    """The records that any function makes meanwhile."""
-    collector: list[Record] = []
-    _collectors.append(collector)
-    try:
-        yield collector
-    finally:
-        _collectors[:] = [other for other in _collectors if other is not collector]
+def _argument(value: Any, placeholder: tf.Tensor | None) -> str:
+    """What the trace accepts, which is more than `value` if that is an input of the graph."""
+    if placeholder is not None and isinstance(value, tf.Tensor):
+        return describe(placeholder)
+    if placeholder is not None and type(value) in (int, float, str):
+        return f"any {type(value).__name__}"
+    return _spelled(value, depth=2)
+
+
+def _spelled(value: Any, depth: int) -> str:
+    if type(value) not in (list, tuple, dict) or len(value) > _MOST_ITEMS_SPELLED or not depth:
+        return str(describe(value))
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{describe(key)}: {_spelled(item, depth - 1)}" for key, item in value.items()) + "}"
+    items = ", ".join(_spelled(item, depth - 1) for item in value)
+    return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
 
 
 def _reason(miss: object, is_first: bool) -> str:
     if miss is None:
-        return "first call" if is_first else "no earlier trace could be kept"
+        return "first call" if is_first else "no earlier trace is kept"
     if not isinstance(miss, Miss):
         return "it is called inside another graph, and the trace before needs Python beside it"
     if miss.guard is None:
