@@ -14,6 +14,9 @@ GRAPH_LIBRARIES = frozenset(
 )
 """These take tensors and build graph operations."""
 
+_HOST_MODULES = "keras.src.callbacks", "keras.src.utils.progbar", "tensorflow.python.lib.io"
+"""The parts of those that work in Python, on files and logs."""
+
 HOST_LIBRARIES = frozenset(
     "numpy scipy pandas sklearn matplotlib PIL absl tqdm rich wandb mlflow jaxtyping ml_dtypes wrapt "
     "pytest _pytest IPython graphlift graphlift_transpiler".split()
@@ -49,7 +52,7 @@ def is_user_class(kind: type) -> bool:
 
 def is_value_class(kind: Any) -> bool:
     """Whether instances hash by value, which says that they never change."""
-    return kind.__hash__ not in (None, object.__hash__) and not is_user_class(kind)
+    return kind.__hash__ not in (None, object.__hash__) and kind.__eq__ is not object.__eq__ and not is_user_class(kind)
 
 
 def is_user_function(function: Any) -> bool:
@@ -57,10 +60,15 @@ def is_user_function(function: Any) -> bool:
     return type(function) is FunctionType and library_of(function.__globals__.get("__name__", "__main__")) is None
 
 
+def is_graph_module(module: str) -> bool:
+    return library_of(module) in GRAPH_LIBRARIES and not module.startswith(_HOST_MODULES)
+
+
 @per_class
 def builds_graphs(kind: type) -> bool:
     """Whether `kind` is, or derives from, a class of TensorFlow or of a library on top of it."""
-    return any(library_of(base.__module__) in GRAPH_LIBRARIES for base in kind.__mro__)
+    modules = [base.__module__ for base in kind.__mro__]
+    return any(map(is_graph_module, modules)) and not any(module.startswith(_HOST_MODULES) for module in modules)
 
 
 class Staging:

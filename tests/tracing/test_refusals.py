@@ -23,7 +23,7 @@ def nested_without_end(n):
 
 def spread(n):
     pairs = [(i, i) for i in range(n)]
-    return max(0, *pairs)  # refused
+    return tf.meshgrid(*pairs)  # refused
 
 
 def changed_after_appending(n):

@@ -95,7 +95,7 @@ def _equal(outside: "Outside", source: Source, value: Any) -> Any:
 
 
 def _atom(outside: "Outside", source: Source, value: Any) -> Any:
-    kind = float if isinstance(value, float | np.floating) else str if isinstance(value, str) else int
+    kind = float if isinstance(value, float | np.floating) else str if isinstance(value, str | bytes) else int
     if _becomes_input(outside, source, repr(value), kind):
         return _host(outside, source, value)
     return _equal(outside, source, value)
@@ -216,8 +216,8 @@ def _other(outside: "Outside", source: Source, value: Any) -> Any:
 
 _RULES: list[tuple[Any, Rule]] = [
     (bool | types.NoneType | Enum | types.ModuleType | type(MISSING) | types.EllipsisType, _identical),
-    (int | float | str | np.number, _atom),
-    (bytes | complex | np.generic | tf.DType | tf.TensorShape | range, _equal),
+    (int | float | str | bytes | np.number, _atom),
+    (complex | np.generic | tf.DType | tf.TensorShape | range, _equal),
     (tf.Variable, _same_object),
     (tf.Tensor | tf.__internal__.CompositeTensor, _tensor),
     (tf.TensorArray, _refuse_array),

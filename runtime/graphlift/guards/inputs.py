@@ -102,7 +102,7 @@ class Inputs:
             kind = object if value.dtype == tf.string else value.dtype.as_numpy_dtype
             array = f"{constant(np.array)}({host.expression}, {constant(kind)})"
             variable = self._program.bind(f"{constant(private.eager_tensor)}({array}, {constant(value.dtype)})")
-            if type(host.value) in (bool, int, float, str):
+            if type(host.value) in (bool, int, float, str, bytes):
                 self._fed[key] = self._add(variable, host.name, value, ())
             else:
                 self._fed[key] = self.tensor(variable, host.name, value)

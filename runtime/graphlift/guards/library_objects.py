@@ -28,7 +28,7 @@ _SET_UP_METHODS = frozenset(
     "__init__ __new__ __del__ __setattr__ __getattr__ __getattribute__ __delattr__ __hash__ __init_subclass__ "
     "__reduce__ __getstate__ __setstate__ build get_config from_config compute_output_shape compute_output_spec".split()
 )
-_BOOKKEEPING_MODULES = "initializers", "ops.node", "keras_tensor", "utils.tracking", "input_spec", "callbacks"
+_BOOKKEEPING_MODULES = "initializers", "ops.node", "keras_tensor", "utils.tracking", "input_spec"
 _BOOKKEEPING_ATTRIBUTES = frozenset("name history stop_training stop_evaluating stop_predicting".split())
 _STRUCTURE = frozenset("_layers _metrics _trainable_variables _non_trainable_variables _variables".split())
 
@@ -36,7 +36,7 @@ _STRUCTURE = frozenset("_layers _metrics _trainable_variables _non_trainable_var
 @per_class
 def has_settings(kind: type) -> bool:
     """Whether the attributes of such an object decide which operations it builds."""
-    if issubclass(kind, Staging | tf.Variable) or not builds_graphs(kind) or issubclass(kind, list | dict | set):
+    if issubclass(kind, Staging | tf.Variable | list | dict | set | tuple) or not builds_graphs(kind):
         return False
     if any(part in kind.__module__ for part in _BOOKKEEPING_MODULES):
         return False
@@ -150,8 +150,6 @@ class LibraryObjects:
         self._outside = outside
         self._roots: dict[str, Any] = {}
         self._seen: dict[int, Any] = {}
-        self.settings_before: dict[Attribute, Any] = {}
-        """The properties that the function itself set, and what they were."""
         self.unmasked: list[Source] = []
         """The input tensors that have no Keras mask, which matters only if a layer is used."""
         self.adopted: dict[types.FunctionType, types.CodeType] = {}
@@ -173,7 +171,8 @@ class LibraryObjects:
                 self._adopt(function)
 
     def _promote_floats(self, label: str, value: Any) -> None:
-        if has_settings(type(value)):
+        # Inside Keras a staged float counts as float32, where a Python one takes the dtype of its tensor.
+        if has_settings(type(value)) and getattr(value, "compute_dtype", "float32") == "float32":
             for name, setting in list(vars(value).items()):
                 if type(setting) is float and _is_setting(type(value), name):
                     if self._outside.observer.keeps_changing(f"{label}.{name} setting", setting, 2):
@@ -190,10 +189,6 @@ class LibraryObjects:
         """The lists in which layers have left the graph's tensors, for `layer.losses` to find."""
         lists = (added_losses(value) for value in self._seen.values() if self._outside.owns(value))
         return (losses for losses in lists if any(map(is_dynamic, losses)))
-
-    def is_changed(self) -> bool:
-        """Whether the function left a setting changed, which running its graph would not repeat."""
-        return any(getattr(place.owner, place.key) is not old for place, old in self.settings_before.items())
 
     def restore(self) -> None:
         for function, code in self.adopted.items():

@@ -40,6 +40,7 @@ class Outside:
         self._objects: dict[int, tuple[Source, Any, Any]] = {}
         """For each outside object: its source, itself, and what the code sees in its place."""
         self._admitted: dict[str, Any] = {}
+        self._logs: set[int] = set()
         self._keys: dict[int, list[Any]] = {}
         self._apart: dict[Hashable, list[Source]] = defaultdict(list)
         self._known: set[Place] = set()
@@ -132,6 +133,7 @@ class Outside:
                 place.owner,
             )
         if place not in self._known and self.owns(place.owner):
+            self._check_unlogged(place.owner)
             self._known.add(place)
             value = place.get()
             if isinstance(place, Contents):
@@ -184,6 +186,7 @@ class Outside:
         if not self.owns(value) or id(value) in self._read_whole or isinstance(value, type):
             return
         self._read_whole.add(id(value))
+        self._check_unlogged(value)
         if isinstance(value, list | deque | set):
             self.read(Contents(value))
         elif isinstance(value, dict) and id(value) in self._keys:
@@ -230,6 +233,7 @@ class Outside:
         if isinstance(place, Global):
             self.read(place)
         if self.owns(place.owner):
+            self._check_unlogged(place.owner)
             # A write that may not happen leaves the old value, which is then a result like any other.
             if self._journal.is_conditional or isinstance(place, Contents):
                 self.read(place)
@@ -249,6 +253,19 @@ class Outside:
             self.read_all(owner)
             return None
         return (self._tails.setdefault if create else self._tails.get)(id(owner), (owner, []))[1]
+
+    def take_as_log(self, mapping: Any) -> bool:
+        """Whether entries can be added to an outside dict as effects, with keys that no guard has to know."""
+        if not self.owns(mapping) or ("log", self.source_of(mapping).name) in self.speculation.withdrawn:
+            return False
+        if id(mapping) in self._read_whole or any(place.owner is mapping for place in self._known):
+            return False
+        self._logs.add(id(mapping))
+        return True
+
+    def _check_unlogged(self, owner: Any) -> None:
+        if id(owner) in self._logs:
+            raise Retrace(("log", self.source_of(owner).name))
 
     def is_tail(self, value: Any) -> bool:
         return any(value is tail for _, tail in self._tails.values())

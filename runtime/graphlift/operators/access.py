@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from graphlift.operators.library_calls import tuple_now
 from graphlift.operators.tensors import packed
+from graphlift.staging import rows
 from graphlift.staging.branches import require
 from graphlift.staging.context import current, tracing
 from graphlift.staging.places import Cell
 from graphlift.staging.structures import has_rows
-from graphlift.staging.values import ARITHMETIC, MISSING, Choice, Staged
+from graphlift.staging.values import ARITHMETIC, MISSING, Choice, Rows, Staged
 
 IN_PLACE = {name: getattr(operator, f"__i{name}__") for name in ARITHMETIC if name != "divmod"}
 _SYMBOLS = dict(zip("+= -= *= /= //= %= **= @= &= |= ^= <<= >>=".split(), IN_PLACE.values()))
@@ -71,7 +72,10 @@ class _Callee(_Proxy):
         return _Callee(value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return current().apply(_target(self, "value"), *args, **kwargs)
+        function = _target(self, "value")
+        if Rows in map(type, args):
+            return current().apply(with_grown_arguments, function, list(args), kwargs)
+        return current().apply(function, *args, **kwargs)
 
 
 def at(value: Any) -> Any:
@@ -139,7 +143,12 @@ def present(value: Any, error: Exception) -> Any:
 
 def spread(iterable: Any) -> Any:
     state = tracing()
-    return state.apply(tuple_now, iterable) if state else iterable
+    if state is None:
+        return iterable
+    items = state.apply(list, iterable)
+    is_grown = any(isinstance(part, Rows) and isinstance(rows.length(part), Staged) for part in items)
+    # In a display, `Rows` simply take their place among the other items.
+    return items if is_grown else state.apply(tuple_now, items)
 
 
 def unpack(value: Any, count: int, star: int | None = None) -> Any:
@@ -147,6 +156,10 @@ def unpack(value: Any, count: int, star: int | None = None) -> Any:
     if state is None or (type(value) is tuple and not has_rows(value)):
         return value
     return state.apply(unpacked, value, count, star)
+
+
+def with_grown_arguments(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return function(*args, **kwargs)
 
 
 def unpacked(value: Any, count: int, star: int | None) -> Any:

@@ -13,6 +13,7 @@ from graphlift.operators.purity import Nature, nature_of_method
 from graphlift.operators.trials import try_out
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.effects import perform
+from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
 from graphlift.staging.values import Array, Deferred, Host, Staged, is_dynamic
@@ -30,6 +31,10 @@ def act(state: State, nature: Nature, function: Any, args: Sequence[Any], kwargs
         # A buffer that is only sampled needs no guard on its items.
         state.outside.use([[arg for arg in args if not state.outside.is_untouched(arg)], kwargs])
     is_first = not state.failures.effects if nature is Nature.ACTION else nature not in state.in_graph
+    if nature is Nature.CLOCK and Liberty.EARLY_CLOCK in state.speculation.withdrawn:
+        is_first = False
+    elif nature is Nature.CLOCK and (not is_first or state.journal.is_conditional):
+        raise Retrace(Liberty.EARLY_CLOCK)
     if is_first and not (state.journal.is_conditional or state.is_portable or _is_dynamic(args, kwargs)):
         # A clock that is read twice measures the work between.
         state.in_graph |= {nature} & {Nature.CLOCK}
@@ -48,6 +53,8 @@ def act_on(
     if nature is Nature.REPORT:
         return act(state, nature, Deferred(getattr, (receiver, name)), args, kwargs)
     if isinstance(host_value(receiver), np.ndarray | Array):
+        if name in ("tofile", "dump"):
+            return act(state, nature, call_method, (detached(state, receiver), name, *args), kwargs)
         return _change_array(state, receiver, name, args, kwargs)
     if nature is Nature.ACTION and not (isinstance(receiver, Staged | PurePath) or state.outside.owns(receiver)):
         return change_own(state, receiver, name, args, kwargs)
@@ -91,7 +98,9 @@ def change_own(state: State, receiver: Any, name: str, args: Sequence[Any], kwar
 
 def call_staged_method(state: State, receiver: Staged, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Call a method of a value that Python computes before or during the call."""
-    nature = nature_of_method(receiver.value, name) if isinstance(receiver, Host) else Nature.PURE
+    examples = [receiver.value] if isinstance(receiver, Host) else getattr(receiver, "examples", [0])
+    # An object with no example came from an action, and one of its methods must not be tried out.
+    nature = nature_of_method(examples[0], name) if examples else Nature.ACTION
     if nature not in (Nature.PURE, Nature.ARRANGING):
         return act_on(state, receiver, name, args, kwargs, nature)
     state.outside.use([args, kwargs])

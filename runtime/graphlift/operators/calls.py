@@ -18,7 +18,7 @@ from graphlift.operators.host_functions import call_on_host
 from graphlift.operators.library_calls import call_library, takes_tensors
 from graphlift.operators.protocols import special_method
 from graphlift.operators.sourceless import call_sourceless
-from graphlift.operators.table import FUNCTIONS, Row, method_row
+from graphlift.operators.table import Row, function_row, method_row
 from graphlift.operators.tensors import merged
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import current
@@ -27,6 +27,7 @@ from graphlift.staging.structures import is_record
 from graphlift.staging.values import MISSING, Choice, Deferred, Host
 
 _BOUND = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
+_GETTERS = {operator.attrgetter: getattr, operator.itemgetter: operator.getitem}
 _UNBOUND = types.MethodDescriptorType, types.WrapperDescriptorType
 
 
@@ -35,7 +36,7 @@ def apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if row := FUNCTIONS.get(id(function)):
+    if row := function_row(function):
         return _call_row(state, row, (), function, args, kwargs)
     if is_user_function(function):
         return _call_converted(state, function, args, kwargs)
@@ -53,6 +54,8 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
     if isinstance(function, types.FunctionType) and hasattr(function, "dispatch") and args:
         # `functools.singledispatch` would call the implementation unconverted.
         return invoke(state, function.dispatch(state.apply(type, args[0])), args, kwargs)
+    if type(function) in _GETTERS and len(names := function.__reduce__()[1]) == 1 and "." not in str(names[0]):
+        return invoke(state, _GETTERS[type(function)], (*args, *names), kwargs)
     if type(function) is weakref.ref and state.outside.owns(function):
         return state.outside.admit(state.outside.source_of(function).part("()"), function())
     if isinstance(function, _UNBOUND) and args and isinstance(args[0], function.__objclass__):

@@ -5,6 +5,7 @@ and otherwise from the graph. Formatting waits until its text is needed, which i
 """
 
 import copy
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ from graphlift.staging.effects import ask, evaluate, is_live
 from graphlift.staging.slots import Slot
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
-from graphlift.staging.structures import leaves, take_apart
+from graphlift.staging.structures import has_rows, leaves, map_leaves, take_apart
 from graphlift.staging.values import NUMBER_DTYPES, Array, Deferred, Host, Number, is_dynamic, is_tensor
 
 MAX_BRANCHES = 32
@@ -51,10 +52,23 @@ class _Detacher:
         if id(value) not in self._copies:
             self._copies[id(value)] = value
             if not (callable(value) and self._state.outside.owns(value)) and (parts := take_apart(value)):
-                self._copies[id(value)] = parts.rebuild([self(child) for child in parts.children])
-            elif isinstance(value, np.ndarray | set):
+                children = [self(child) for child in parts.children]
+                if not isinstance(value, list | tuple | dict | slice):
+                    # The guard program can only spell out builtin containers.
+                    children = map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, children)
+                self._copies[id(value)] = parts.rebuild(children)
+            elif isinstance(value, np.ndarray):
                 self._copies[id(value)] = copy.copy(value)
         return self._copies[id(value)]
+
+
+def with_history(state: State, value: Any) -> Any:
+    """A list of numbers that the function keeps appending to is read during the call, and needs no guard."""
+    tail = state.outside.tail(value) if type(value) is list and not state.outside.is_untouched(value) else None
+    if not tail or has_rows(tail) or any(is_tensor(item) for item in (*tail, *value[:1])):
+        return value
+    examples = try_out(list, [tail], {}).results
+    return in_graph(state, operator.add, (value, list(tail)), {}, examples)
 
 
 def detached(state: State, value: Any) -> Any:
@@ -79,7 +93,8 @@ def call_on_host(
         return in_graph(state, function, later_args, later_kwargs, [""] if gives_text else findings.results)
     if detach.is_hosted:
         return state.outside.hosts.compute(function, later_args, later_kwargs)
-    result = function(*args, **kwargs)
+    has_host_keys = any(isinstance(key, Host) for arg in args if isinstance(arg, dict | set) for key in arg)
+    result = function(*later_args, **later_kwargs) if has_host_keys else function(*args, **kwargs)
     if type(result) is np.ndarray:
         state.opaques.origins[id(result)] = result, site
     return result

@@ -51,12 +51,13 @@ _FUNCTIONS = _table(
     {
         Nature.ARRANGING: "dict slice super callable id issubclass vars property object __new__",
         Nature.PURE: "getLogger pformat fspath StringIO BytesIO catch_warnings",
-        Nature.ACTION: "open input now utcnow today load loadtxt dump save savez savetxt read_csv sleep cwd",
+        Nature.ACTION: "open input now utcnow today load loadtxt dump save savez savetxt sleep cwd "
+        "fromfile genfromtxt savez_compressed memmap read_csv read_json read_parquet",
     }
 )
 # For these classes only the named methods are actions. Of any other with state, all are.
 _ACTION_METHODS: dict[Any, Sequence[str]] = {
-    np.ndarray: "fill put sort resize partition setfield".split(),
+    np.ndarray: "fill put sort resize partition setfield tofile dump".split(),
     PurePath: "open read_text read_bytes write_text write_bytes exists is_file is_dir stat touch mkdir unlink rmdir "
     "rename iterdir glob rglob".split(),
 }

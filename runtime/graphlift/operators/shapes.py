@@ -20,7 +20,7 @@ class Shape(PackedTuple):
     @classmethod
     def of(cls, sizes: Iterable[Any]) -> Any:
         sizes = tuple(sizes)
-        return Shape(sizes) if any(isinstance(size, Staged) for size in sizes) else tf.TensorShape(sizes)
+        return Shape(sizes) if any(isinstance(size, Staged | tf.Tensor) for size in sizes) else tf.TensorShape(sizes)
 
     @property
     def rank(self) -> int:
@@ -36,6 +36,10 @@ class Shape(PackedTuple):
 
     def is_fully_defined(self) -> bool:
         return True
+
+    def __getattr__(self, name: str) -> Any:
+        """The rest of a shape's methods need its sizes as Python has them."""
+        return getattr(tf.TensorShape(list(map(int, self))) if hasattr(tf.TensorShape, name) else (), name)
 
     def concatenate(self, other: Any) -> "Shape":
         return Shape((*self, *other))

@@ -7,6 +7,7 @@ the library as any other. A `Choice` argument is split into its options first, u
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,8 +20,8 @@ class Row:
     """Arguments from this position on, and keywords, are passed without splitting."""
 
 
-FUNCTIONS: dict[int, Row] = {}
-"""By identity, since not every callable can be hashed. The functions are immortal."""
+FUNCTIONS: dict[int | str, Row] = {}
+"""By identity, since not every callable can be hashed, or by `package.name` for those of Keras."""
 METHODS: dict[tuple[type | str, str], Row] = {}
 """By class, or by the name of a Keras class, since importing Keras takes a second."""
 
@@ -30,7 +31,9 @@ def overload(*functions: Any, whole_from: int | None = None, told_which: bool = 
 
     def register(row: F) -> F:
         for function in functions:
-            FUNCTIONS[id(function)] = Row(functools.partial(_told, row, function) if told_which else row, whole_from)
+            FUNCTIONS[function if isinstance(function, str) else id(function)] = Row(
+                functools.partial(_told, row, function) if told_which else row, whole_from
+            )
         return row
 
     return register
@@ -49,6 +52,13 @@ def method(kinds: type | str | tuple[type | str, ...], *names: str, whole_from: 
         return row
 
     return register
+
+
+def function_row(function: Any) -> Row | None:
+    if row := FUNCTIONS.get(id(function)):
+        return row
+    is_keras = type(function) is FunctionType and (function.__module__ or "").startswith("keras.")
+    return FUNCTIONS.get(f"keras.{function.__name__}") if is_keras else None
 
 
 def method_row(receiver: Any, name: str) -> Row | None:

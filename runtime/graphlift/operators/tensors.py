@@ -13,7 +13,7 @@ from graphlift.staging.effects import ask
 from graphlift.staging.forms import Constant, Dense, Form, Node, OneOf, Scalar, leaf_of
 from graphlift.staging.slots import INDEX, Slot
 from graphlift.staging.state import State
-from graphlift.staging.structures import Packed, has_rows, leaves, map_leaves
+from graphlift.staging.structures import Grown, Packed, has_rows, leaves, map_leaves
 from graphlift.staging.values import MISSING, Array, Choice, Deferred, Host, Number, Rows, Staged, is_tensor
 
 
@@ -70,6 +70,7 @@ def _python_dtype(value: Any) -> tf.DType | None:
 
 
 def to_tensor(value: Any, dtype: tf.DType | None = None, name: Any = None, as_ref: bool = False) -> tf.Tensor:
+    value = value.rows if isinstance(value, Grown) else value
     if not isinstance(value, Staged | Packed):
         return tf.convert_to_tensor(value, dtype)
     if tracing() is None or not any(isinstance(leaf, Staged) for leaf in leaves(value)):
@@ -91,7 +92,7 @@ def to_tensor(value: Any, dtype: tf.DType | None = None, name: Any = None, as_re
     return tf.stack([to_tensor(packed(item), dtype) for item in _plain(value)])
 
 
-tf.register_tensor_conversion_function((Staged, PackedList, PackedTuple), to_tensor, priority=0)
+tf.register_tensor_conversion_function((Staged, Grown, PackedList, PackedTuple), to_tensor, priority=0)
 
 
 def _choice(state: State, choice: Choice, dtype: tf.DType | None) -> tf.Tensor:

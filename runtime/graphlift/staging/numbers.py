@@ -50,7 +50,7 @@ def exact(state: State, value: Any, dtype: tf.DType) -> tf.Tensor:
 def fits(kind: type | None, dtype: tf.DType) -> bool:
     """Whether eager TensorFlow converts a Python number of this kind to `dtype`."""
     if kind is bool:
-        return bool(dtype.is_bool or dtype.is_integer)
+        return bool(dtype.is_bool or dtype.is_integer or dtype.is_floating)
     return kind is not None and bool(dtype.is_floating or dtype.is_complex or (kind is int and dtype.is_integer))
 
 

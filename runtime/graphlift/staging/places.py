@@ -118,6 +118,19 @@ class Attribute(Place):
         return f"{owner}.{self.key}"
 
 
+class Property(Place):
+    """A library's property, whose setter may change more than one attribute."""
+
+    def get(self) -> Any:
+        return getattr(self.owner, self.key)
+
+    def set(self, value: Any) -> None:
+        setattr(self.owner, self.key, value)
+
+    def label(self, owner: str) -> str:
+        return f"{owner}.{self.key}"
+
+
 class Contents(Place):
     """All the items of a list, deque or set, as a list that nobody else holds."""
 

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.staging import slots
+from graphlift.staging.context import refusal
 from graphlift.staging.forms import (
     Composite,
     Constant,
@@ -73,7 +74,9 @@ def _constant(maker: _Maker, form: Constant | Shared, positions: Iterator[int]) 
     if isinstance(value, Host) or maker.outside.owns(value):
         key = maker.outside.hosts.keep(value)
         return lambda outputs, kept: kept[key]
-    if isinstance(value, np.ndarray | set | bytearray):
+    if isinstance(value, tf.GradientTape):
+        raise refusal("a tape cannot leave the function that it recorded in", "Return the gradients instead.")
+    if isinstance(value, np.ndarray | bytearray):
         return lambda outputs, kept: copy.copy(value)
     return lambda outputs, kept: kept if value is THIS_CALL else value
 

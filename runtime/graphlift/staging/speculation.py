@@ -13,6 +13,7 @@ class Liberty(Enum):
     PUSHED_GENERATORS = "running a generator's body around its consumer"
     SINGLE_USE_TAPES = "leaving tapes as they are, since persistent ones make slower graphs"
     CONSTANTS_IN_LOOPS = "computing text and NumPy scalars while tracing, inside graph loops"
+    EARLY_CLOCK = "reading the clock before the run, which is right if it is read only once"
     STAGED_HOST_TESTS = "staging conditions on changing Python values"
 
 

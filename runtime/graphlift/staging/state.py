@@ -53,6 +53,9 @@ class State:
     """Each `tf.stack` of a list that may be empty, with the length of that list."""
     in_graph: set[Any] = field(default_factory=set)
     """The kinds of fresh value that can no longer be taken before the run, without changing their order."""
+    libraries: set[str | None] = field(default_factory=set)
+    """The graph libraries that the code has called."""
+    is_reusable: bool = True
     operations: int = 0
 
     # Where in the program the trace now is.

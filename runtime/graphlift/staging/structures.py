@@ -16,8 +16,21 @@ from graphlift_transpiler import is_converted
 from graphlift.libraries import is_user_class, per_class
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
-from graphlift.staging.values import MISSING, Array, Deferred, Rows
+from graphlift.staging.values import MISSING, Array, Deferred, Host, Rows
 from graphlift.tf_private.tracing import array_with_flow
+
+
+class Grown(list[Any]):
+    """A list whose length the graph decides, inside a library. It converts to a tensor, and refuses to be walked."""
+
+    def __init__(self, items: Rows) -> None:
+        super().__init__([items])
+        self.rows = items
+
+    def _refuse(self, *args: Any) -> Any:
+        self.rows.concrete()
+
+    __iter__ = __len__ = __getitem__ = __reversed__ = _refuse
 
 
 class Packed:
@@ -114,8 +127,22 @@ def _exception(error: BaseException) -> Parts:
     return Parts((kind, names), [error.args, error.__cause__, *vars(error).values()], rebuild, False)
 
 
+def _key(key: Any) -> Any:
+    """Hashing a changing value has tied the trace to it already."""
+    return (
+        map_leaves(lambda leaf: leaf.value if isinstance(leaf, Host) else leaf, key)
+        if any(isinstance(leaf, Host) for leaf in leaves(key))
+        else key
+    )
+
+
+def _set(value: set[Any]) -> Parts:
+    items = frozenset(map(_key, value))
+    return Parts((set, items), [], lambda children: set(items))
+
+
 def _mapping(value: dict[Any, Any]) -> Parts:
-    keys, empty = tuple(value), copy.copy(value)
+    keys, empty = tuple(map(_key, value)), copy.copy(value)
     empty.clear()
 
     def rebuild(children: Sequence[Any]) -> Any:
@@ -179,6 +206,7 @@ def _tensor_array(value: tf.TensorArray) -> Parts:
 _RULES: dict[type, Callable[[Any], Parts | None]] = {
     list: lambda value: Parts((list, None), list(value), list),
     deque: _deque,
+    set: _set,
     dict: _mapping,
     OrderedDict: _mapping,
     defaultdict: _mapping,
@@ -198,6 +226,8 @@ _NESTS = tuple, list, deque, dict, slice
 
 def leaves(value: Any) -> Iterator[Any]:
     """Everything inside nested builtin containers."""
+    if isinstance(value, Grown):
+        value = value.rows
     if isinstance(value, dict):
         value = list(value.values())
     elif isinstance(value, slice):

@@ -145,6 +145,13 @@ def added_losses(layer: Any) -> list[Any]:
     return getattr(layer, "__dict__", {}).get("_losses", [])  # type: ignore[no-any-return]
 
 
+def keras_settings() -> tuple[Any, ...]:
+    """The process-wide settings that Keras's functions read."""
+    config, state = sys.modules["keras.src.backend.config"], sys.modules["keras.src.backend.common.global_state"]
+    policy = state.get_global_attribute("dtype_policy")
+    return config._EPSILON, config._FLOATX, config._IMAGE_DATA_FORMAT, policy.name if policy else config._FLOATX
+
+
 def keras_seed_state() -> Any:
     """The variable behind Keras's global draws, which its seed setter replaces. Asking creates it."""
     return importlib.import_module("keras.src.random.seed_generator").global_seed_generator().state.value

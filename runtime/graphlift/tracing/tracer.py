@@ -126,14 +126,14 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
                 with building(state, graph), tf.variable_creator_scope(hoisting.create):
                     exit = _run(state, request)
                     exported, has_writes = _export(state, exit)
-                _guard_keras_seed(state)
-                outside.finish_guards()
             finally:
                 # What the trace made may outlive it, as a layer that it stored does.
                 own = {place: new for place, new in state.journal.undo().items() if not outside.owns(place.owner)}
                 for place, value in own.items():
                     place.set(value)
                 outside.restore()
+            _guard_keras(state)
+            outside.finish_guards()
     except BaseException:
         hoisting.discard_unfinished()
         raise
@@ -153,7 +153,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
         seconds=time.perf_counter() - started,
         variables=list(map(weakref.ref, hoisting.variables)),
     )
-    is_reusable = not (hoisting.made or exit.is_error or outside.library.is_changed())
+    is_reusable = state.is_reusable and not (hoisting.made or exit.is_error)
     return Traced(finished, outside.inputs.values, outside.hosts.kept, hoisting, is_reusable, exit.is_error)
 
 
@@ -169,7 +169,15 @@ def _guard_context(state: State) -> None:
         outside.guard(strategy, f"{quickly} or not {strategy.expression}", None)
 
 
-def _guard_keras_seed(state: State) -> None:
+def _guard_keras(state: State) -> None:
+    if "keras" in state.libraries:
+        source, constant = (
+            Source(f"{state.outside.program.constant(private.keras_settings)}()", "Keras's settings"),
+            state.outside.program.constant,
+        )
+        state.outside.guard(
+            source, f"{source.expression} == {constant(private.keras_settings())}", private.keras_settings()
+        )
     seed = private.existing_keras_seed_state()
     if seed is not None and any(seed is variable for variable in private.watched_variables(state.graph)):
         source = Source(f"{state.outside.program.constant(private.keras_seed_state)}()", "Keras's seed")

@@ -25,8 +25,9 @@ from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import current, refusal
-from graphlift.staging.places import Attribute, Global
+from graphlift.staging.places import Attribute, Global, Property
 from graphlift.staging.state import State
+from graphlift.staging.structures import is_record
 from graphlift.staging.values import (
     MISSING,
     SMALL,
@@ -189,7 +190,7 @@ def _of_object(state: State, owner: Any, name: str) -> Any:
     is_stored = isinstance(found, types.MemberDescriptorType) or not hasattr(type(found), "__set__")
     has_storage = hasattr(owner, "__dict__") or isinstance(found, types.MemberDescriptorType)
     if is_stored and has_storage and instance is owner and (is_user_class(kind) or not callable(found)):
-        if outside.hosts.is_hosted(owner) and not is_user_class(kind):
+        if _is_host_state(state, owner):
             return _of_host_object(state, owner, name)
         if (value := outside.read(Attribute(owner, name))) is not MISSING:
             return _over_class(state, value, found)
@@ -199,7 +200,7 @@ def _of_object(state: State, owner: Any, name: str) -> Any:
     if isinstance(found, Staged):
         return found
     if not callable(found) and outside.owns(instance):
-        if outside.hosts.is_hosted(owner) and not is_user_class(kind):
+        if _is_host_state(state, owner):
             return _of_host_object(state, owner, name)
         if found is MISSING or hasattr(type(found), "__get__") and builds_graphs(kind):
             outside.library.use(instance)
@@ -219,6 +220,13 @@ def _over_class(state: State, value: Any, found: Any) -> Any:
     if isinstance(value, Choice) and found is not MISSING and not hasattr(type(found), "__get__"):
         return Choice(value.flags, tuple(found if option is MISSING else option for option in value.options))
     return value
+
+
+def _is_host_state(state: State, owner: Any) -> bool:
+    """Whether `owner` is an outside object of a host library, which may compute its attributes."""
+    kind = type(owner)
+    is_plain = is_user_class(kind) or is_record(kind) or builds_graphs(kind) or kind is types.FunctionType
+    return state.outside.owns(owner) and not is_plain and not isinstance(owner, list | dict | np.ndarray | Staging)
 
 
 def _of_host_object(state: State, owner: Any, name: str) -> Any:
@@ -269,13 +277,14 @@ def _call_library_setter(state: State, owner: Any, name: str, value: Any) -> Non
     before, operations = getattr(owner, name, None), state.operations
     setattr(owner, name, value)
     if state.operations == operations and state.outside.owns(owner):
-        state.outside.library.settings_before.setdefault(Attribute(owner, name), before)
-        if state.journal.is_conditional and before is not getattr(owner, name):
-            setattr(owner, name, before)
+        setattr(owner, name, before)
+        if state.journal.is_conditional and before is not value:
             raise refusal(
                 f"`{name}` of a {type(owner).__name__} decides which graph is built, so a tensor cannot choose it",
                 "Set it before the call, or pass the setting as an argument of the layer's call.",
             )
+        if not state.journal.is_conditional:
+            state.write(Property(owner, name), value)
 
 
 @overload(delattr)

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.operators.access import present
+from graphlift.operators.host_functions import call_on_host, with_history
 from graphlift.operators.library_calls import tuple_now
 from graphlift.operators.logic import is_
 from graphlift.operators.loops import for_
@@ -18,7 +19,7 @@ from graphlift.operators.tensors import packed, to_tensor
 from graphlift.staging.exits import Break
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
-from graphlift.staging.values import MISSING, Host, Number, is_dynamic
+from graphlift.staging.values import MISSING, Deferred, Host, Number, is_dynamic, is_tensor
 
 
 def _fold(state: State, iterable: Any, start: Any, combine: Callable[[Any, Any], Any]) -> Any:
@@ -43,6 +44,8 @@ def _fold_from_first(state: State, iterable: Any, combine: Callable[[Any, Any], 
 
 @overload(sum, whole_from=1)
 def total(state: State, iterable: Any, /, start: Any = 0) -> Any:
+    if isinstance(iterable := with_history(state, iterable), Deferred) and not is_tensor(start):
+        return call_on_host(state, sum, (iterable, start), {})
     if isinstance(iterable, tf.Tensor) and iterable.shape.rank and iterable.shape[0] and iterable.dtype.is_floating:
         return state.apply(operator.add, start, tf.reduce_sum(iterable, axis=0))
     return _fold(state, iterable, start, functools.partial(state.apply, operator.add))
@@ -85,6 +88,8 @@ def quantify(state: State, function: Any, iterable: Any) -> Any:
 def extreme(state: State, function: Any, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
     if not key and len(args) > 1 and any(isinstance(arg, Host) for arg in args) and not any(map(is_dynamic, args)):
         return NotImplemented
+    if len(args) == 1 and not key and isinstance(history := with_history(state, args[0]), Deferred):
+        return call_on_host(state, function, [history], {} if default is MISSING else {"default": default})
     beats = operator.lt if function is min else operator.gt
 
     def better(best: Any, other: Any) -> Any:

@@ -1,6 +1,7 @@
 """The builtins that make and advance iterators."""
 
 import itertools
+import operator
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.operators import streams
-from graphlift.operators.access import present, unpacked
+from graphlift.operators.access import present, unpacked, with_grown_arguments
 from graphlift.operators.comprehensions import generator
 from graphlift.operators.generators import Producer
 from graphlift.operators.handlers import try_
@@ -19,8 +20,9 @@ from graphlift.operators.protocols import insist, special_method, when
 from graphlift.operators.streams import Counter, Cursor, Range, Stream, Zipped, small, stream_of
 from graphlift.operators.table import overload
 from graphlift.staging import rows
-from graphlift.staging.context import name_of, refusal
+from graphlift.staging.context import name_of, refusal, user_frames
 from graphlift.staging.exits import Break
+from graphlift.staging.forms import Node
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows
@@ -156,6 +158,11 @@ def advance_user_iterator(state: State, advance: Any) -> Any:
     return result.get()
 
 
+def _holder_of(part: Rows) -> Any:
+    held = (value for frame in user_frames() for value in frame.f_locals.values() if has_rows(value))
+    return next((value for value in held if any(item is part for item in value)), part)
+
+
 @overload(tuple_now)
 def items_now(state: State, iterable: Any) -> tuple[Any, ...]:
     items: list[Any] = []
@@ -166,10 +173,25 @@ def items_now(state: State, iterable: Any) -> tuple[Any, ...]:
             items += [rows.item_at(part, index) for index in range(count)]
         else:
             raise refusal(
-                f"the number of items in {name_of(iterable)} depends on a tensor, so they cannot be spread out here",
+                f"the number of items in {name_of(_holder_of(part))} depends on a tensor, so they cannot be spread out here",
                 "Pass the list whole, or take its parts with comprehensions: `[a for a, b in pairs]`.",
             )
     return tuple(items)
+
+
+@overload(with_grown_arguments, whole_from=0)
+def call_with_grown(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """`function(*args)`, where the graph decides the number of arguments."""
+    item = state.camera().rows(args).item
+    if function is zip and isinstance(item, Node):
+        insist(state, state.apply(len, args) > 0, refusal("there is nothing to zip here", "Test the list with `if`."))
+        columns = (state.apply(map, operator.itemgetter(index), args) for index in range(len(item.children)))
+        return stream_of(state, [state.apply(tuple, column) for column in columns])
+    if function is print:
+        return state.apply(print, state.apply(str.join, kwargs.pop("sep", " "), state.apply(map, str, args)), **kwargs)
+    if function in (min, max):
+        return state.apply(function, args, **kwargs)
+    return state.apply(function, *items_now(state, args), **kwargs)
 
 
 @overload(unpacked)

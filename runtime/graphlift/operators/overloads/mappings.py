@@ -15,6 +15,7 @@ from graphlift.operators.table import method, overload
 from graphlift.staging import numbers
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import name_of, refusal
+from graphlift.staging.effects import perform
 from graphlift.staging.places import Item
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves, map_leaves
@@ -80,6 +81,10 @@ def get_item(state: State, mapping: Any, key: Any) -> Any:
 
 
 def set_item(state: State, mapping: Any, key: Any, value: Any) -> Any:
+    is_staged = any(isinstance(leaf, Staged) for leaf in leaves(key))
+    if is_staged and not state.is_portable and state.outside.take_as_log(mapping):
+        perform(state, operator.setitem, (mapping, key, value), {})
+        return value
     place = _place(state, mapping, key)
     state.will_write(place)
     inherited(mapping, "__setitem__")(place.key, value)

@@ -139,6 +139,10 @@ overload(_itself)(lambda state, value: value)
 
 
 def _get_slice(state: State, sequence: Any, key: slice) -> Any:
+    tail = None if isinstance(sequence, tuple) else state.outside.tail(sequence)
+    if tail and type(key.start) is int and key.start < 0 and key.stop is key.step is None and not has_rows(tail):
+        count = int(state.apply(min, length(state, sequence), -key.start))
+        return [get_item(state, sequence, index) for index in range(-count, 0)]
     state.outside.read_all(sequence)
     parts = [part if part is None else as_index(state, part) for part in (key.start, key.stop, key.step)]
     if not has_rows(sequence) and not any(isinstance(part, Number) for part in parts):

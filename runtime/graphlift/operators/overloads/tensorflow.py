@@ -6,21 +6,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.operators.protocols import insist
-from graphlift.operators.shapes import shape_of
+from graphlift.operators.graph_calls import close_shapes
+from graphlift.operators.protocols import insist, truth, when
+from graphlift.operators.shapes import Shape, shape_of
 from graphlift.operators.table import method, overload
 from graphlift.operators.tensors import packed, to_tensor
 from graphlift.staging import numbers, rows
-from graphlift.staging.branches import require
-from graphlift.staging.context import refusal
 from graphlift.staging.forms import Dense
-from graphlift.staging.gradients import check_sources
-from graphlift.staging.places import Attribute, Flow
-from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves, map_leaves
-from graphlift.staging.values import Host, Number, Staged, is_dynamic
-from graphlift.tf_private import tracing as private
+from graphlift.staging.values import Host, Number, Staged, is_dynamic, is_tensor
 
 
 def _is_staged(value: Any) -> bool:
@@ -100,18 +95,6 @@ def ragged_stack(state: State, values: Any, axis: int = 0, name: Any = None) -> 
     return tf.RaggedTensor.from_row_lengths(concat(state, values, 0), lengths)
 
 
-_STATEFUL = tf.lookup.experimental.MutableHashTable, tf.lookup.experimental.DenseHashTable, tf.queue.FIFOQueue
-
-
-@overload(*_STATEFUL, tf.queue.RandomShuffleQueue, tf.lookup.KeyValueTensorInitializer, told_which=True)
-def make_resource(state: State, kind: type, *args: Any, **kwargs: Any) -> Any:
-    """A table or a queue outlives the call as a variable does, so the same rule holds for it."""
-    varies = any(is_dynamic(leaf) and tf.get_static_value(leaf) is None for leaf in leaves([args, kwargs]))
-    if varies or kind is not tf.lookup.KeyValueTensorInitializer:
-        state.hoisting.claim(state, "table or queue")
-    return NotImplemented
-
-
 @overload(tf.add_n)
 def add_n(state: State, inputs: Any, name: Any = None) -> Any:
     if not has_rows(inputs):
@@ -148,49 +131,36 @@ def concat(state: State, values: Any, axis: int, name: str = "concat") -> Any:
     return state.apply(functools.reduce, lambda a, b: state.apply(tf.concat, [a, b], axis), values)
 
 
-@overload(tf.TensorShape, tf.TensorSpec, tf.ensure_shape, told_which=True)
+@overload(tf.TensorShape, tf.TensorSpec, told_which=True)
 def with_static_shape(state: State, function: Any, *args: Any, **kwargs: Any) -> Any:
     """A static shape has None where eager code has a number."""
     state.outside.use([args, kwargs])
+    if function is tf.TensorShape and isinstance(args[0], list | tuple):
+        return Shape.of(args[0])
+    if any(isinstance(leaf, Number) for leaf in leaves([args, kwargs])):
+        close_shapes(state)
     args, kwargs = map_leaves(lambda leaf: None if isinstance(leaf, Number) else leaf, [args, kwargs])
     return function(*args, **kwargs)
 
 
+@overload(tf.ensure_shape)
+def ensure_shape(state: State, x: Any, shape: Any, name: Any = None) -> Any:
+    if not isinstance(shape, list | tuple) or not is_tensor(x):
+        return NotImplemented
+    state.outside.use(shape)
+    x = tf.ensure_shape(x, [None if isinstance(size, Number) else size for size in shape])
+    for size, actual in zip(shape, shape_of(x)):
+        if isinstance(size, Number):
+            insist(state, size == actual, tf.errors.InvalidArgumentError(None, None, "the tensor has another shape"))
+    return x
+
+
 @method(tf.Tensor, "set_shape")
 def set_shape(state: State, bound: Any, shape: Any) -> Any:
-    return with_static_shape(state, bound, shape)
-
-
-def _check_index(state: State, array: tf.TensorArray, index: Any, may_grow: bool) -> None:
-    """The list operations behind a graph's array raise another error than eager's array does."""
-    index = tf.cast(to_tensor(index), tf.int32)
-    holds = index >= 0 if may_grow else (index >= 0) & (index < array.size())
-    require(state, holds, tf.errors.OutOfRangeError(None, None, "the index is outside the TensorArray"))
-
-
-@method(tf.TensorArray, "read")
-def read_array(state: State, bound: Any, index: Any, name: Any = None) -> Any:
-    _check_index(state, bound.__self__, index, may_grow=False)
-    return NotImplemented
-
-
-@method(tf.TensorArray, "write", "unstack", "scatter", "split", whole_from=0)
-def change_array(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
-    array = bound.__self__
-    if bound.__name__ == "write" and args:
-        _check_index(state, array, args[0], array.dynamic_size)
-    dtypes = (tf.int32, array.dtype) if bound.__name__ in ("write", "scatter") else (array.dtype, None)
-    changed = bound(
-        *(
-            to_tensor(packed(arg), dtype) if _is_staged(arg) and not isinstance(arg, tf.Tensor) else arg
-            for arg, dtype in zip(args, dtypes)
-        ),
-        **kwargs,
+    state.outside.use(shape)
+    return bound(
+        [None if isinstance(size, Number) else size for size in shape] if isinstance(shape, list | tuple) else shape
     )
-    if not isinstance(state.graphs[-1], private.Watched) or not private.is_graph_array(array):
-        return changed  # TensorFlow's own loops and branches pass arrays by value.
-    state.write(Flow(array), changed.flow)
-    return array
 
 
 @overload(tf.strings.split)
@@ -201,40 +171,7 @@ def split_string(state: State, input: Any, sep: Any = None, maxsplit: int = -1, 
     return tf.raw_ops.StringSplitV2(input=[input], sep="" if sep is None else sep, maxsplit=maxsplit).values
 
 
-@overload(tf.random.set_seed, told_which=True)
-def set_seed(state: State, function: Any, seed: Any) -> None:
-    if state.is_portable:
-        return function(seed)  # type: ignore[no-any-return]
-    if state.journal.is_conditional or is_dynamic(seed):
-        raise refusal("the global seed cannot depend on a tensor", "Use `tf.random.stateless_*` with a seed tensor.")
-    state.outside.hosts.draw(function, (seed,), {})
-    state.keys.inputs.clear()
-
-
-@overload(tf.GradientTape)
-def make_tape(state: State, persistent: bool = False, watch_accessed_variables: bool = True) -> Any:
-    """Two branches may each ask the tape, though only one runs. The journal counts its uses on each path."""
-    tape = tf.GradientTape(
-        persistent or Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn, watch_accessed_variables
-    )
-    tape.uses_left, tape.is_spent = None if persistent else 1, False
-    return tape
-
-
-@method(tf.GradientTape, "gradient", "jacobian", "batch_jacobian")
-def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -> Any:
-    tape, sources = bound.__self__, args[0] if args else kwargs.get("sources", kwargs.get("source"))
-    state.outside.use(sources)
-    if getattr(tape, "uses_left", None) is not None:
-        message = "A non-persistent GradientTape can only be used to compute one set of gradients (or jacobians)"
-        insist(state, tape.uses_left > 0, RuntimeError(message))
-        state.journal.write(Attribute(tape, "uses_left"), 0)
-        if Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn:
-            private.end_recording(tape)
-        elif tape.is_spent:
-            raise Retrace(Liberty.SINGLE_USE_TAPES)
-        tape.is_spent = True
-    if isinstance(target, Number | Host):
-        raise TypeError("the target of a gradient must be a tensor, and this is a Python number")
-    check_sources(state, target, sources)
-    return NotImplemented
+@overload(tf.cond)
+def cond(state: State, pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None) -> Any:
+    """Eagerly this is Python's `if`, so the functions may print, raise and write as any branch may."""
+    return when(state, truth(state, pred), lambda: state.apply(true_fn), lambda: state.apply(false_fn))

@@ -1,0 +1,49 @@
+"""Gradient tapes inside a trace."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.operators.protocols import insist
+from graphlift.operators.table import method, overload
+from graphlift.staging.context import name_of, refusal
+from graphlift.staging.gradients import check_sources
+from graphlift.staging.places import Attribute
+from graphlift.staging.speculation import Liberty, Retrace
+from graphlift.staging.state import State
+from graphlift.staging.values import Host, Number
+from graphlift.tf_private import tracing as private
+
+
+@overload(tf.GradientTape)
+def make_tape(state: State, persistent: bool = False, watch_accessed_variables: bool = True) -> Any:
+    """Two branches may each ask the tape, though only one runs. The journal counts its uses on each path."""
+    tape = tf.GradientTape(
+        persistent or Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn, watch_accessed_variables
+    )
+    tape.uses_left, tape.is_spent = None if persistent else 1, False
+    return tape
+
+
+@method(tf.GradientTape, "gradient", "jacobian", "batch_jacobian")
+def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -> Any:
+    tape, sources = bound.__self__, args[0] if args else kwargs.get("sources", kwargs.get("source"))
+    state.outside.use(sources)
+    if state.outside.owns(tape):
+        raise refusal(
+            f"{name_of(tape, 'this tape')} recorded outside the function, where the graph cannot follow it",
+            "Record inside the function, or take the gradient outside and pass that in.",
+        )
+    if getattr(tape, "uses_left", None) is not None:
+        message = "A non-persistent GradientTape can only be used to compute one set of gradients (or jacobians)"
+        insist(state, tape.uses_left > 0, RuntimeError(message))
+        state.journal.write(Attribute(tape, "uses_left"), 0)
+        if Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn:
+            private.end_recording(tape)
+        elif tape.is_spent:
+            raise Retrace(Liberty.SINGLE_USE_TAPES)
+        tape.is_spent = True
+    if isinstance(target, Number | Host):
+        raise TypeError("the target of a gradient must be a tensor, and this is a Python number")
+    check_sources(state, target, sources)
+    return NotImplemented
