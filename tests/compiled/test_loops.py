@@ -185,6 +185,23 @@ def test_independent_iterations_leave_no_loop(check):
     assert " while(" not in executable.compiler_ir([tf.constant(XS), tf.constant(W)], "hlo")
 
 
+def test_second_derivative_of_a_recurrence(check):
+    """XLA finds an input of one of its loops unused, which a kernel must survive."""
+
+    def function(x, n):
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                power = x
+                for _ in tf.range(n):
+                    power = power @ x
+            slope = inner.gradient(power, x)
+        return slope, outer.gradient(slope, x)
+
+    check(function, [[[[1.5]], 3]])
+
+
 def test_a_loop_that_never_runs(check):
     check(growing_tensor, [[0], [3]])
     check(list_that_grows_sometimes, [[0], [3]])

@@ -33,6 +33,7 @@ from graphlift.execution.compiled.dataflow import (
     operands,
     parameter,
     producer,
+    size,
     varies,
     varying,
 )
@@ -177,7 +178,7 @@ class _Split:
         largest = min(LARGEST_OPERAND, LARGEST_BATCH // self.count)
         if isinstance(node, Loop) or not (Batcher.supports(node) or node is self.counter.op):
             return False
-        return max(t.shape.num_elements() for t in (*node.inputs, *node.outputs) if varies(t, self.loop)) <= largest
+        return max(size(t) for t in (*node.inputs, *node.outputs) if varies(t, self.loop)) <= largest
 
     def _accumulates(self, tensor: Tensor, slot: Slot) -> bool:
         """Whether `tensor` is the variable plus something, or the variable and something."""

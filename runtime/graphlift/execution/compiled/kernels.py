@@ -16,21 +16,24 @@ from graphlift.tf_private.compiling import Attrs, AttrValue
 LARGEST_REDUCTION = 4095
 LARGEST_OPERAND = 1 << 16
 SPLIT_BYTES = 1 << 19
-REDUCTIONS = {"Sum", "Mean", "Max", "Min", "Prod", "Softmax", "LogSoftmax", "BiasAddGrad"}
+REDUCTIONS = {"Sum", "Mean", "Max", "Min", "Prod", "Softmax", "LogSoftmax", "BiasAddGrad", "L2Loss", "Cumsum"}
+REDUCTIONS |= {"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"}
 # These need XLA's runtime.
-CALLS_OUT = ("Scatter", "Segment", "TopK", "Sort", "FFT", "Cholesky", "Matrix", "Pool")
+CALLS_OUT = ("Scatter", "Segment", "TopK", "Sort", "FFT", "Cholesky", "Matrix", "Pool", "Resize", "Patches", "Norm")
 ELEMENT_TYPES = {"bool": "i1", "bfloat16": "bf16", "complex64": "complex<f32>", "complex128": "complex<f64>"}
 
+# XLA aborts the process if a kernel does not use one of its parameters, so the kernel also returns them.
 MODULE = """module {{
   func.func @main({parameters}) -> ({results}) {{
-    %r:{count} = call @kernel({arguments})
-      {{mhlo.frontend_attributes = {{xla_cpu_small_call = "true", inlineable = "false"}}}} : {signature}
+    %r:{total} = call @kernel({arguments})
+      {{mhlo.frontend_attributes = {{xla_cpu_small_call = "true", inlineable = "false"}}}}
+      : ({types}) -> ({everything})
     return {returned} : {results}
   }}
-  func.func private @kernel({parameters}) -> ({results}) {{
+  func.func private @kernel({parameters}) -> ({everything}) {{
     %r:{count} = stablehlo.custom_call @tf.call_tf_function({arguments})
-      {{api_version = 2 : i32, tf.backend_config = {{called_index = 0 : i64}}}} : {signature}
-    return {returned} : {results}
+      {{api_version = 2 : i32, tf.backend_config = {{called_index = 0 : i64}}}} : ({types}) -> ({results})
+    return {all_returned} : {everything}
   }}
 }}"""
 
@@ -62,15 +65,19 @@ def _type(tensor: Tensor) -> str:
 
 def call_attrs(function: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Attrs:
     """The attributes of an XlaCallModule that runs `function` as one kernel."""
-    results = ", ".join(map(_type, outputs))
-    module = MODULE.format(
-        parameters=", ".join(f"%a{i}: {_type(tensor)}" for i, tensor in enumerate(inputs)),
-        arguments=", ".join(f"%a{i}" for i in range(len(inputs))),
-        signature=f"({', '.join(map(_type, inputs))}) -> ({results})",
-        returned=", ".join(f"%r#{i}" for i in range(len(outputs))),
-        results=results,
-        count=len(outputs),
-    )
+    types, results = list(map(_type, inputs)), list(map(_type, outputs))
+    arguments, returned = [f"%a{i}" for i in range(len(inputs))], [f"%r#{i}" for i in range(len(outputs))]
+    lists = {
+        "parameters": map("{}: {}".format, arguments, types),
+        "arguments": arguments,
+        "types": types,
+        "results": results,
+        "everything": results + types,
+        "returned": returned,
+        "all_returned": returned + arguments,
+    }
+    joined = {name: ", ".join(items) for name, items in lists.items()}
+    module = MODULE.format(count=len(outputs), total=len(outputs) + len(inputs), **joined)
     return {
         "version": AttrValue(i=9),
         "module": AttrValue(s=module.encode()),
