@@ -19,15 +19,12 @@ import argparse
 import ast
 import contextlib
 import importlib
-import importlib.machinery
-import importlib.util
 import inspect
 import os
 import re
 import subprocess
 import sys
 import traceback
-from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
@@ -64,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     parsed = list(map(_parse, arguments.words))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     substitute_tf_function()
+    sys.argv[:] = [location]  # A file may parse its command line as it is imported.
     try:
         with contextlib.redirect_stdout(sys.stderr):
             graph = _trace(_find(_import(location), name), name, parsed)
@@ -97,32 +95,19 @@ def _import(location: str) -> ModuleType:
     if path.is_file():
         sys.path.insert(0, str(path.resolve().parent))
         name = path.stem if path.stem not in sys.modules else f"_{path.stem}"
-        loader = importlib.machinery.SourceFileLoader(name, str(path.absolute()))
         module = sys.modules[name] = ModuleType(name)
-        module.__file__ = loader.path
-        with _as_only_argument(location):
-            exec(loader.source_to_code(path.read_bytes(), loader.path), vars(module))
+        module.__file__ = filename = os.path.abspath(path)
+        exec(compile(path.read_bytes(), filename, "exec", dont_inherit=True), vars(module))
         return module
     if path.suffix == ".py" or not all(part.isidentifier() for part in location.split(".")):
         raise CommandError(f"no file named {location}")
     sys.path.insert(0, os.getcwd())
     try:
-        with _as_only_argument(location):
-            return importlib.import_module(location)
+        return importlib.import_module(location)
     except ModuleNotFoundError as error:
         if not f"{location}.".startswith(f"{error.name}."):
             raise
         raise CommandError(f"no file or module named {location}") from None
-
-
-@contextlib.contextmanager
-def _as_only_argument(location: str) -> Iterator[None]:
-    """A file may parse its command line as it is imported."""
-    words, sys.argv = sys.argv, [location]
-    try:
-        yield
-    finally:
-        sys.argv = words
 
 
 def _find(module: ModuleType, name: str) -> Any:

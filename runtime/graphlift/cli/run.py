@@ -45,7 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
     at_exit = contextlib.ExitStack()
     try:
         source = Path(words[0]).read_bytes()
-        output = at_exit.enter_context(open(arguments.output, "w", encoding="utf-8")) if arguments.output else sys.stderr
+        output = (
+            at_exit.enter_context(open(arguments.output, "w", encoding="utf-8")) if arguments.output else sys.stderr
+        )
     except OSError as error:
         raise CommandError(f"cannot open {error.filename}: {error.strerror}") from None
     at_exit.callback(_report, at_exit.enter_context(collecting()), arguments.json, output)

@@ -42,7 +42,7 @@ def as_dot(function: Block) -> str:
         picture.step(step)
     picture.node(["return", *_literals(function.results)], "output", function.results, [])
     settings = [
-        f'graph [label={_quoted([function.label])}, labelloc=t, fontname="Helvetica", ranksep=0.3, nodesep=0.3]',
+        f'graph [label={_quoted([function.label])}, labelloc=t, fontname="Helvetica", ranksep=0.3, compound=true]',
         'node [shape=box, style="filled,rounded", fontname="Helvetica", fontsize=11, color="#777777"]',
         'edge [color="#555555", arrowsize=0.7]',
     ]
@@ -70,10 +70,10 @@ class _Picture:
         self.edges: list[str] = []
         """Kept apart, because an edge written inside a cluster would pull both of its ends in."""
         self._makers: dict[Value, str] = {}
-        self._numbers = itertools.count()
+        self._nodes = 0
 
     def node(self, label: list[str], kind: str, uses: Sequence[Value], makes: Sequence[Value]) -> str:
-        name = f"n{next(self._numbers)}"
+        name, self._nodes = f"n{self._nodes}", self._nodes + 1
         self.lines.append(f'{name} [label={_quoted(label)}, fillcolor="{_COLOURS[kind]}"]')
         makers = dict.fromkeys(self._makers[value] for value in uses if value in self._makers)
         self.edges += [f"{maker} -> {name}" for maker in makers]
@@ -84,7 +84,9 @@ class _Picture:
         title = " ".join([step.operation, *_literals(step.operands), *step.attributes])
         types = [", ".join(value.type for value in step.results)] if step.results else []
         if not step.blocks:
-            self.node([title, *types, *([step.line.place] if step.line else [])], "operation", step.operands, step.results)
+            self.node(
+                [title, *types, *([step.line.place] if step.line else [])], "operation", step.operands, step.results
+            )
             return
         self._open(str(step.line or step.operation), "#f3f7fd")
         start = self.node([title], "control", step.operands, step.blocks[0].parameters)
@@ -97,15 +99,17 @@ class _Picture:
         self.lines.append("}")
 
     def _block(self, block: Block, start: str) -> str:
-        self._open(block.label, "#e9eef6")
-        first = self.node([block.label], "control", [], []) if not block.parameters else None
+        cluster, first = self._open(block.label, "#e9eef6"), f"n{self._nodes}"
         for step in block.steps:
             self.step(step)
         last = self.node(["yield", *_literals(block.results)], "control", block.results, [])
-        self.edges += [f"{start} -> {first} [style=dashed]"] if first else []
+        if not block.parameters:
+            self.edges.append(f"{start} -> {first} [style=dashed, lhead={cluster}]")
         self.lines.append("}")
         return last
 
-    def _open(self, label: str, colour: str) -> None:
+    def _open(self, label: str, colour: str) -> str:
+        name = f"cluster_{len(self.lines)}"
         style = f'labeljust=l, fontsize=11, style="filled,rounded", color="#9db2d0", fillcolor="{colour}"'
-        self.lines += [f"subgraph cluster_{next(self._numbers)} {{", f"graph [label={_quoted([label])}, {style}]"]
+        self.lines += [f"subgraph {name} {{", f"graph [label={_quoted([label])}, {style}]"]
+        return name

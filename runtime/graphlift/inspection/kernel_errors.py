@@ -19,15 +19,20 @@ def locate(error: tf.errors.OpError, graph: Any) -> tf.errors.OpError:
     """An error of the same type, with the user's line in its message and their calls in its traceback."""
     operations = list(_operations(graph, []))
     for function, node in _NODE.findall(error.message):
-        # Inlining puts a prefix before a name, and taking a gradient puts a suffix after a function's.
+        # Inlining puts a prefix before a name.
         found = [(op, frames) for op, frames in operations if frames and f"/{node}".endswith(f"/{op.name}")]
         if found:
-            op, frames = max(found, key=lambda pair: (len(pair[0].name), f"{pair[0].graph.name}_" in f"{function}_"))
+            op, frames = max(found, key=lambda pair: (len(pair[0].name), _is_in(pair[0], function)))
             line = Line(frames[-1].filename, frames[-1].number)
             problem = _GENERATED_NAMES.sub("", error.message).rstrip()
             message = f"{problem} [Op:{op.type}]\n  {line}\n    {linecache.getline(*line).strip()}"
             return with_traceback(type(error)(None, None, message.rstrip(), error.experimental_payloads), frames)
     return error
+
+
+def _is_in(op: Any, function: str) -> bool:
+    """Taking a gradient adds a suffix to the name of a branch or loop body, on either side."""
+    return f"{op.graph.name.partition('_rewritten')[0]}_" in f"{function}_"
 
 
 def _operations(graph: Any, outer: list[Frame]) -> Iterator[tuple[Any, list[Frame]]]:

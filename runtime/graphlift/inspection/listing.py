@@ -67,7 +67,10 @@ class _Lister:
         inputs = []
         for tensor in filter(self._source.is_live, graph.inputs):
             if (variable := captured.get(tensor.ref())) is not None:
-                label, kind = variable.name.removesuffix(":0"), f"variable {tensor_type(variable.dtype, variable.shape)}"
+                label, kind = (
+                    variable.name.removesuffix(":0"),
+                    f"variable {tensor_type(variable.dtype, variable.shape)}",
+                )
             else:
                 label, kind = "captured" if tensor.ref() in captured else tensor.op.name, _type_of(tensor)
             taken = {value.name for value in inputs}

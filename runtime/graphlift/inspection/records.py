@@ -88,7 +88,7 @@ def _spelled(value: Any, depth: int) -> str:
 
 def _reason(miss: object, is_first: bool) -> str:
     if miss is None:
-        return "first call" if is_first else "no earlier trace is kept"
+        return "first call" if is_first else "the trace before was for one call, or an object that it read is gone"
     if not isinstance(miss, Miss):
         return "it is called inside another graph, and the trace before needs Python beside it"
     if miss.guard is None:
