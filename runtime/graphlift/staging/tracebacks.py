@@ -2,6 +2,7 @@
 
 import functools
 import re
+import builtins
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -67,7 +68,7 @@ def user_traceback(error: BaseException | None = None) -> list[Frame]:
 
 def _placed(code: CodeType, frame: Frame) -> FunctionType:
     moved = code.replace(co_filename=frame.filename, co_name=frame.function, co_firstlineno=frame.number)
-    return FunctionType(moved, {"sys": sys})
+    return FunctionType(moved, {"sys": sys, "__builtins__": builtins})
 
 
 def caller_at(frames: Sequence[Frame]) -> Callable[..., Any]:
