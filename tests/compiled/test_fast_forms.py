@@ -32,6 +32,20 @@ def test_positions_of_extremes(check):
     check(lambda x: [tf.argmax(x, 1), tf.argmin(x, -1), tf.argmax(tf.transpose(x), 0)], [[ties], [odd]])
 
 
+def test_top_k_of_many(check):
+    check(lambda x: tf.math.top_k(x, 3), [[normal(2, 2000)], [np.round(normal(2, 2000))]])
+
+
+def test_gradient_of_a_convolution_kernel(check):
+    def function(images, thin, deep):
+        with tf.GradientTape() as tape:
+            tape.watch([thin, deep])
+            loss = tf.reduce_mean(tf.nn.conv2d(tf.nn.conv2d(images, thin, 1, "VALID"), deep, 2, "SAME") ** 2)
+        return tape.gradient(loss, [thin, deep])
+
+    check(function, [[normal(8, 35, 34, 2), normal(2, 3, 2, 4), normal(3, 3, 4, 2)]])
+
+
 def test_reductions(check):
     def function(x):
         return tf.reduce_sum(x, [0, 1]), tf.reduce_mean(x, [0, 1], True), tf.reduce_prod(x, -1), tf.reduce_any(x > 1, 2)

@@ -76,6 +76,10 @@ def test_bounds_from_arguments(check):
     )
 
 
+def test_a_count_from_an_argument(check):
+    check(lambda x, k: tf.math.top_k(x, k), [[ROWS, 1], [ROWS, 3], [ROWS, 0]], bad=[[ROWS, 4]])
+
+
 def test_gradient_through_a_mask(check):
     def function(x, w):
         with tf.GradientTape() as tape:

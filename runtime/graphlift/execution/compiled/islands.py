@@ -171,10 +171,15 @@ class _Splitting(Copy):
 
         def plain() -> list[Tensor]:
             self._is_falling_back = True
-            copies = [self.copy(op) for op in stage]
+            outer = dict(self.tensors), dict(self.ops)
+            # Shape inference cannot see the value of a captured constant.
+            constants = dict.fromkeys(t.op for op in stage for t in op.inputs if t.op.type == "Const")
+            copies = [self.copy(op) for op in (*constants, *stage)][len(constants) :]
             self._is_falling_back = False
             with tf.control_dependencies([new for op, new in zip(stage, copies) if op in self.source.effects]):
-                return [tf.constant(True), *map(tf.identity, self.new(piece.outputs))]
+                results = [tf.constant(True), *map(tf.identity, self.new(piece.outputs))]
+            self.tensors, self.ops = outer
+            return results
 
         earlier = self.new_ops([before for op in stage for before in op.control_inputs])
         with tf.control_dependencies(earlier):

@@ -113,6 +113,8 @@ def _cumulate(lowering: Lowering, op: Op, value: Padded, axis: Tensor) -> Value:
 
 
 def _top_k(lowering: Lowering, op: Op, value: Value, k: Tensor) -> list[Value]:
+    if isinstance(value, tf.Tensor) and known(k) is not None:
+        return lowering.dense(op, value, k)
     data, (*sizes, size) = data_of(value), sizes_of(value)
     lowering.require((k >= 0) & (tf.cast(k, tf.int32) <= size))
     # Ties go to the lower position, so the padding comes last.
@@ -268,7 +270,6 @@ PADDED: dict[str, Handler] = {
     **dict.fromkeys(["Unpack", "Split", "SplitV"], _split),
     **dict.fromkeys(["MatMul", "BatchMatMulV2", "BatchMatMulV3"], _matmul),
     "Mean": _mean,
-    "TopKV2": _top_k,
     "GatherV2": _gather,
     "GatherNd": _gather_nd,
     "ConcatV2": _concat,
@@ -280,4 +281,5 @@ PADDED: dict[str, Handler] = {
     "OneHot": _one_hot,
     "SparseSoftmaxCrossEntropyWithLogits": _cross_entropy,
 }
-PADS: dict[str, Handler] = {"Pad": _pad, "PadV2": _pad}
+# These can also give a dense input a result whose shape depends on the data.
+PADDING: dict[str, Handler] = {"Pad": _pad, "PadV2": _pad, "TopKV2": _top_k}

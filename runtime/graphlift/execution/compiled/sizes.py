@@ -50,6 +50,8 @@ class Sizes:
     def _site(self, tensor: Tensor, axis: int) -> int:
         if id(tensor) not in self._sites or axis >= MOST_AXES:
             raise Uncompilable("nothing is known about the size of its result")
+        with tf.init_scope():
+            self._prepare()
         if not self._is_known:
             raise Unobserved
         return self._sites[id(tensor)]
@@ -67,13 +69,17 @@ class Sizes:
         rank = tensor.shape.rank
         return self._largest[self._site(tensor, rank - 1), :rank].tolist()  # type: ignore[no-any-return]
 
-    def watch(self, inputs: list[Any]) -> Sequence[Any]:
-        """Run on the plain tier, noting the largest size at each site."""
+    def _prepare(self) -> None:
+        """Make the copy of the graph that `watch` runs."""
         if self._watched is None:
             name = compiling.unique_name("graphlift_sizes")
             self._record = tf.raw_ops.VarHandleOp(dtype=tf.int32, shape=self._largest.shape, shared_name=name)
             tf.raw_ops.AssignVariableOp(resource=self._record, value=self._largest)
             self._watched = PlainFunction(_Watching(self._source, self._source.graph, self._sites, name).make())
+
+    def watch(self, inputs: list[Any]) -> Sequence[Any]:
+        """Run on the plain tier, noting the largest size at each site."""
+        assert self._watched is not None
         return self._watched.run([*inputs, *self._source.graph.external_captures])
 
     def learn(self) -> bool:

@@ -12,7 +12,7 @@ from graphlift.execution.compiled.dataflow import Dataflow, Op, Tensor, ints, kn
 from graphlift.execution.compiled.fast_forms import speed_up
 from graphlift.execution.compiled.lists import LISTS
 from graphlift.execution.compiled.lowering import FUEL, OK, Blocked, Handlers, Lowering
-from graphlift.execution.compiled.padded import PADDED, PADS
+from graphlift.execution.compiled.padded import PADDED, PADDING
 from graphlift.execution.compiled.schedule import Schedule
 from graphlift.execution.compiled.shapes import SHAPES
 from graphlift.execution.compiled.simplify import SIMPLIFICATIONS
@@ -44,7 +44,7 @@ HANDLERS = Handlers(
         **LISTS,
         **SLICES,
         **SHAPES,
-        **PADS,
+        **PADDING,
     },
     padded=PADDED,
     moving=frozenset(
