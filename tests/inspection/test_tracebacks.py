@@ -67,7 +67,9 @@ def test_the_frames_are_those_of_eager_code(function, jit_compile):
 @pytest.mark.parametrize("function", [kernel_fails, kernel_fails_after_printing])
 def test_a_kernels_message_gains_the_line(function):
     line = pick.__code__.co_firstlineno + 1
-    assert failure(graphlift.function(function)).message == (
+    error = failure(graphlift.function(function))
+    assert "".join(traceback.format_tb(error.__traceback__)).endswith("    return tf.gather(xs, i)\n")
+    assert error.message == (
         f'indices = 5 is not in [0, 2) [Op:GatherV2]\n  File "{__file__}", line {line}\n    return tf.gather(xs, i)'
     )
 
@@ -90,6 +92,16 @@ def test_a_refusal_shows_only_the_users_frames(monkeypatch):
     assert not any("graphlift" in place[0].rpartition("runtime")[2] for place in places(failure(staged)))
     monkeypatch.setenv("GRAPHLIFT_TRACEBACK", "full")
     assert any(place[0].endswith("tracer.py") for place in places(failure(staged)))
+
+
+def test_a_tensor_from_another_graph_is_refused_at_its_line():
+    def mixes(xs, i):
+        with tf.Graph().as_default():
+            foreign = tf.constant(1.0) + 1
+        return xs + foreign
+
+    error = failure(graphlift.function(mixes))
+    assert type(error) is graphlift.WrongGraphError and "return xs + foreign" in str(error)
 
 
 def test_operations_are_named_for_their_lines():

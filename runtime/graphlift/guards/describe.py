@@ -80,7 +80,8 @@ def _rule_of(kind: type) -> Callable[[Any], Description]:
 
 
 def describe(value: Any) -> Description:
-    return _rule_of(type(value))(value)
+    kind: type = type(value)
+    return _rule_of(kind)(value)
 
 
 def describe_change(name: str, was: str, found: Any) -> str:

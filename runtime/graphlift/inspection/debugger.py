@@ -49,12 +49,12 @@ class Debugger(pdb.Pdb):
     """The calls in which `next` or `return` is to stop."""
 
     def stop_here(self, frame: FrameType) -> bool:
-        if self.stoplineno == -1 or not _is_users(frame):  # type: ignore[attr-defined]
+        if self.stoplineno == -1 or not _is_users(frame):
             return False
         if self.stopframe is None:
             return True
         call = next(_calls(frame), None)
-        is_due = call is not self._within[0] or frame.f_lineno >= self.stoplineno  # type: ignore[attr-defined]
+        is_due = call is not self._within[0] or frame.f_lineno >= self.stoplineno
         return call in self._within and is_due
 
     def set_next(self, frame: FrameType) -> None:

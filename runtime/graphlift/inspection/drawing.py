@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from graphlift.inspection.listing import Block, Step, Value
 
 _INDENT = "    "
+_WIDTH = 100
 
 
 def as_text(function: Block) -> str:
@@ -21,8 +22,13 @@ def _declared(values: Sequence[Value]) -> str:
 
 
 def _text(block: Block, ending: str) -> Iterator[str]:
-    has_parentheses = block.parameters or ending == "return"
-    yield f"{block.label}({_declared(block.parameters)}):" if has_parentheses else f"{block.label}:"
+    header = f"{block.label}({_declared(block.parameters)}):"
+    if ending != "return":
+        yield header.replace("()", "")
+    elif len(header) <= _WIDTH:
+        yield header
+    else:
+        yield from (f"{block.label}(", *(f"{_INDENT}{_declared([value])}," for value in block.parameters), "):")
     for line, steps in itertools.groupby(block.steps, lambda step: step.line):
         if line:
             yield f"{_INDENT}# {line}"

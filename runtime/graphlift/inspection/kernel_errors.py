@@ -1,12 +1,13 @@
-"""Leading a kernel's error back to the line that built its operation."""
+"""Leading the failure of a running graph back to the user's line."""
 
 import linecache
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from graphlift.errors import WrongGraphError
 from graphlift.staging.context import Line
 from graphlift.staging.tracebacks import Frame, with_traceback
 from graphlift.tf_private.tracing import subgraphs
@@ -28,6 +29,16 @@ def locate(error: tf.errors.OpError, graph: Any) -> tf.errors.OpError:
             message = f"{problem} [Op:{op.type}]\n  {line}\n    {linecache.getline(*line).strip()}"
             return with_traceback(type(error)(None, None, message.rstrip(), error.experimental_payloads), frames)
     return error
+
+
+def foreign_tensor(graph: Any, inputs: Sequence[Any]) -> WrongGraphError | None:
+    """The refusal for a call that failed because it was given, or has captured, a tensor with no value."""
+    for placeholder, value in zip(graph.inputs, [*inputs, *graph.external_captures]):
+        if tf.is_symbolic_tensor(value):
+            line = graph.lines.get(placeholder.op.name, Line("<unknown>", 0))
+            problem = f"this code uses the symbolic tensor {value.name!r}, which has a value only inside another graph"
+            return WrongGraphError(line.explain(problem, "Return the tensor from the function that made it."))
+    return None
 
 
 def _is_in(op: Any, function: str) -> bool:

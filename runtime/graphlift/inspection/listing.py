@@ -64,7 +64,7 @@ class _Lister:
         graph = self._source.graph
         variables = {id(variable.handle): variable for variable in graph.variables}
         captured = {inner.ref(): variables.get(id(outer)) for outer, inner in graph.captures}
-        inputs = []
+        inputs: list[Value] = []
         for tensor in filter(self._source.is_live, graph.inputs):
             if (variable := captured.get(tensor.ref())) is not None:
                 label, kind = (

@@ -90,7 +90,7 @@ def _reason(miss: object, is_first: bool) -> str:
     if miss is None:
         return "first call" if is_first else "the trace before was for one call, or an object that it read is gone"
     if not isinstance(miss, Miss):
-        return "it is called inside another graph, and the trace before needs Python beside it"
+        return "a graph of its own was needed, for another graph or a concrete function"
     if miss.guard is None:
         return f"something that the trace before read is gone ({type(miss.found).__name__}: {miss.found})"
     return describe_change(miss.guard.name, miss.guard.was, miss.found)

@@ -22,6 +22,8 @@ class Frame(NamedTuple):
     function: str
 
 
+# An entry of CPython's location table, for one instruction. Columns would underline the wrong text.
+_SAME_LINE_NO_COLUMNS = b"\xe8\x00"
 _STAND_IN = (lambda: sys._getframe()).__code__
 _CALLER = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 
@@ -67,7 +69,12 @@ def user_traceback(error: BaseException | None = None) -> list[Frame]:
 
 
 def _placed(code: CodeType, frame: Frame) -> FunctionType:
-    moved = code.replace(co_filename=frame.filename, co_name=frame.function, co_firstlineno=frame.number)
+    moved = code.replace(
+        co_filename=frame.filename,
+        co_name=frame.function,
+        co_firstlineno=frame.number,
+        co_linetable=_SAME_LINE_NO_COLUMNS * (len(code.co_code) // 2),
+    )
     return FunctionType(moved, {"sys": sys, "__builtins__": builtins})
 
 
@@ -80,5 +87,5 @@ def with_traceback(error: E, frames: Sequence[Frame]) -> E:
     """Real frames would keep the trace and the call's arguments alive, so these are empty ones."""
     chain = None
     for frame in reversed(frames):
-        chain = TracebackType(chain, _placed(_STAND_IN, frame)(), -1, frame.number)
+        chain = TracebackType(chain, _placed(_STAND_IN, frame)(), 0, frame.number)
     return error.with_traceback(chain)

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from graphlift.execution.executable import Executable
 from graphlift.guards.program import Entry
-from graphlift.inspection.kernel_errors import locate
+from graphlift.inspection.kernel_errors import foreign_tensor, locate
 from graphlift.staging.context import Line
 from graphlift.staging.effects import RUNNING, Call
 from graphlift.staging.failures import CHECK_MARK, write_back
@@ -55,8 +55,8 @@ class Trace:
         else:
             try:
                 outputs = self.executable.run(inputs) if nothing_records() else self._record(inputs)
-            except tf.errors.OpError as error:
-                own = self._own_error(error, kept)
+            except (tf.errors.OpError, TypeError) as error:
+                own = self._own_error(error, inputs, kept)
                 raise own from own.__cause__
         if not self.has_writes:
             return self.read(outputs, kept)
@@ -79,16 +79,18 @@ class Trace:
         try:
             return self.executable.run(inputs) if nothing_records() else self._record(inputs)
         except BaseException as raised:
-            error = call.error or self._own_error(raised, kept)
+            error = call.error or self._own_error(raised, inputs, kept)
         finally:
             del RUNNING[call.token]
         if call.on_failure:
             call.on_failure(error)
         raise error
 
-    def _own_error(self, error: BaseException, kept: Kept) -> BaseException:
+    def _own_error(self, error: BaseException, inputs: list[Any], kept: Kept) -> BaseException:
         """The exception that eager code would have raised."""
         if isinstance(error, tf.errors.InvalidArgumentError) and (match := _FAILED_CHECK.search(error.message)):
             if int(match[1]) < len(self.checks):
                 return self.checks[int(match[1])]((), kept)  # type: ignore[no-any-return]
-        return locate(error, self.graph) if isinstance(error, tf.errors.OpError) else error
+        if isinstance(error, tf.errors.OpError):
+            return locate(error, self.graph)
+        return foreign_tensor(self.graph, inputs) or error
