@@ -1,8 +1,8 @@
 """The user's frames while tracing, kept for operations and for exceptions that are raised after a call."""
 
+import builtins
 import functools
 import re
-import builtins
 import sys
 import traceback
 from collections.abc import Callable, Sequence
