@@ -5,7 +5,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, WrapperDescriptorType
 from typing import Any, TypeVar
 
 GRAPH_LIBRARIES = frozenset(
@@ -14,7 +14,12 @@ GRAPH_LIBRARIES = frozenset(
 )
 """These take tensors and build graph operations."""
 
-_HOST_MODULES = "keras.src.callbacks", "keras.src.utils.progbar", "tensorflow.python.lib.io"
+_HOST_MODULES = (
+    "keras.src.callbacks",
+    "keras.src.utils.progbar",
+    "tensorflow.python.lib.io",
+    "tensorflow.python.platform.gfile",
+)
 """The parts of those that work in Python, on files and logs."""
 
 HOST_LIBRARIES = frozenset(
@@ -46,8 +51,13 @@ def library_of(module: str | None) -> str | None:
     return root if file is None or file.startswith(_STANDARD_FOLDER) else None
 
 
+@per_class
 def is_user_class(kind: type) -> bool:
-    return library_of(kind.__module__) is None
+    """A class that is written in C belongs to a library, whatever its module."""
+    is_native = any(
+        isinstance(member, WrapperDescriptorType) and member.__objclass__ is kind for member in vars(kind).values()
+    )
+    return library_of(kind.__module__) is None and not is_native
 
 
 def is_value_class(kind: Any) -> bool:

@@ -15,7 +15,7 @@ from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_f
 from graphlift.operators.conversion import converted_code, with_code
 from graphlift.operators.generators import generator_call
 from graphlift.operators.host_functions import call_on_host
-from graphlift.operators.library_calls import call_library, takes_tensors
+from graphlift.operators.library_calls import BOUND, call_library, takes_tensors
 from graphlift.operators.protocols import special_method
 from graphlift.operators.sourceless import call_sourceless
 from graphlift.operators.table import Row, function_row, method_row
@@ -26,7 +26,6 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import is_record
 from graphlift.staging.values import MISSING, Choice, Deferred, Host
 
-_BOUND = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
 _GETTERS = {operator.attrgetter: getattr, operator.itemgetter: operator.getitem}
 _UNBOUND = types.MethodDescriptorType, types.WrapperDescriptorType
 
@@ -60,7 +59,7 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
         return state.outside.admit(state.outside.source_of(function).part("()"), function())
     if isinstance(function, _UNBOUND) and args and isinstance(args[0], function.__objclass__):
         return invoke(state, function.__get__(args[0]), args[1:], kwargs)
-    if isinstance(function, _BOUND):
+    if isinstance(function, BOUND):
         inner = getattr(function, "__func__", None)
         if is_user_function(inner) or isinstance(inner, Staging):
             return invoke(state, inner, (function.__self__, *args), kwargs)
@@ -85,7 +84,10 @@ def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict
 
 def _call_row(state: State, row: Row, lead: Any, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     def call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        changed, earlier = state.copies.changed, len(state.copies.changed)
         result = row.apply(state, *lead, *args, **kwargs)
+        while len(changed) > earlier:
+            changed.pop().write_back(state)
         return _call_library(state, function, args, kwargs) if result is NotImplemented else result
 
     return _split_choices(state, row.whole_from, call, args, kwargs)

@@ -1,25 +1,36 @@
 """Calling TensorFlow or Keras, which take tensors and know nothing of staged values."""
 
+import functools
 import random
 import types
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from graphlift.libraries import library_of
+from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.protocols import truth, when
 from graphlift.operators.tensors import packed, tensor_dtype, to_tensor
 from graphlift.staging import numbers, rows
 from graphlift.staging.context import entered
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import Grown, has_rows, leaves, map_leaves
-from graphlift.staging.values import Host, Staged
+from graphlift.staging.values import Host, Staged, is_dynamic, is_tensor
 
 _MISUSE = TypeError, AttributeError, ValueError
 
 
 def call_graph_library(state: State, function: Any, module: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if is_dynamic(training := kwargs.get("training")):
+        # Keras tests this flag in Python.
+        calls = (
+            functools.partial(call_graph_library, state, function, module, args, kwargs | {"training": flag})
+            for flag in (True, False)
+        )
+        return when(state, truth(state, training), *calls)
     library = library_of(module)
     state.libraries.add(library)
     # The first argument is usually data. Any other string names an option.
@@ -27,7 +38,9 @@ def call_graph_library(state: State, function: Any, module: str, args: Sequence[
     kwargs = {key: _lowered(state, arg, is_option=True) for key, arg in kwargs.items()}
     if isinstance(function, tf.types.experimental.Callable) and hasattr(function, "get_concrete_function"):
         return _call_tf_function(state, function, args, kwargs)
-    if isinstance(function, type) and library != "tensorflow":
+    if module.startswith("keras.src.utils") and not any(map(is_tensor, leaves([args, kwargs]))):
+        return call_on_host(state, function, args, kwargs)  # These have a NumPy path with results of its own.
+    if isinstance(function, type):
         return _construct(state, function, args, kwargs)
     if library != "tensorflow" and isinstance(function, types.FunctionType):
         # Keras types a Python number weakly, and cannot know a staged one for that.
@@ -57,22 +70,26 @@ def _lowered(state: State, value: Any, is_option: bool) -> Any:
     return packed(value)
 
 
-def _call_tf_function(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """A `tf.function` keeps its graphs, so nothing of this trace may get into them."""
-
-    def settled(leaf: Any) -> Any:
-        if isinstance(leaf, Host) and numbers.kind_of(leaf):
+def _settled(values: Any) -> Any:
+    def settle(leaf: Any) -> Any:
+        if isinstance(leaf, Host) and not isinstance(leaf.value, np.ndarray):
             return leaf.concrete()
         return to_tensor(leaf) if isinstance(leaf, Staged) else leaf
 
+    return map_leaves(settle, values) if any(isinstance(leaf, Staged) for leaf in leaves(values)) else values
+
+
+def _call_tf_function(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A `tf.function` keeps its graphs, so nothing of this trace may get into them."""
     close_shapes(state)
-    args, kwargs = map_leaves(settled, [args, kwargs])
+    args, kwargs = _settled([args, kwargs])
     with entered(None):
         return function(*args, **kwargs)
 
 
 def _construct(state: State, kind: type, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    args, kwargs = map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, [args, kwargs])
+    """The object may keep its arguments, so none of them stays staged."""
+    args, kwargs = _settled([args, kwargs])
     before = random.getstate()
     made = kind(*args, **kwargs)
     # An initializer without a seed takes one from Python, which the graph would keep for ever.

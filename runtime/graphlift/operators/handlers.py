@@ -169,6 +169,8 @@ def _only_shapes_the_graph(state: State, manager: Any) -> bool:
 
 def _native_with(state: State, manager: Any, body: Callable[[Any], Any]) -> None:
     ending: Ending = [Exit()]
+    if isinstance(manager, tf.GradientTape):
+        vars(manager).setdefault("recorded_in", []).append(state.graphs[-1])
     with manager as value:
         if tracing() is None:
             ending = _plain_ending(body, value)

@@ -14,9 +14,11 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
 from graphlift.staging.values import Staged, is_dynamic, is_tensor
 
+BOUND = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
+
 
 def _owner(function: Any) -> Any:
-    return None if isinstance(function, type) else getattr(function, "__self__", None)
+    return function.__self__ if isinstance(function, BOUND) else None
 
 
 def receiver_of(function: Any) -> Any:
@@ -37,7 +39,7 @@ def module_of(function: Any) -> str:
 def takes_tensors(function: Any) -> bool:
     owner = function if _owner(function) is None else _owner(function)
     kind = owner if isinstance(owner, type) else type(owner)
-    return builds_graphs(kind) or is_graph_module(module_of(function))
+    return builds_graphs(kind) or (kind is types.FunctionType and is_graph_module(module_of(function)))
 
 
 def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -12,8 +12,9 @@ import tensorflow as tf
 
 from graphlift.operators.host_functions import call_on_host
 from graphlift.operators.protocols import Truth, insist, special_method, truth, when
-from graphlift.staging import numbers, rows
+from graphlift.staging import numbers
 from graphlift.staging.context import current, refusal, tracing
+from graphlift.staging.loans import borrow
 from graphlift.staging.places import Attribute
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows
@@ -247,7 +248,7 @@ def _from_sequence(state: State, value: Any) -> Stream:
 
     def get(index: Any) -> Any:
         if has_rows(value):
-            return rows.item_at(state.camera().rows(value), index)
+            return borrow(state, value, index)
         return value[index] if type(index) is int else state.apply(operator.getitem, value, index)
 
     # A list may grow while a loop walks it, so its length is asked anew each time.

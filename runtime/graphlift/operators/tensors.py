@@ -14,6 +14,7 @@ from graphlift.staging.forms import Constant, Dense, Form, Node, OneOf, Scalar, 
 from graphlift.staging.slots import INDEX, Slot
 from graphlift.staging.state import State
 from graphlift.staging.structures import Grown, Packed, has_rows, leaves, map_leaves
+from graphlift.staging.tapes import on_idle_tapes
 from graphlift.staging.values import MISSING, Array, Choice, Deferred, Host, Number, Rows, Staged, is_tensor
 
 
@@ -95,6 +96,7 @@ def to_tensor(value: Any, dtype: tf.DType | None = None, name: Any = None, as_re
 tf.register_tensor_conversion_function((Staged, Grown, PackedList, PackedTuple), to_tensor, priority=0)
 
 
+@on_idle_tapes
 def _choice(state: State, choice: Choice, dtype: tf.DType | None) -> tf.Tensor:
     """This runs while TensorFlow is making an operation, where no branch can be opened, so it selects."""
     pairs = [(flag, option) for flag, option in zip(choice.flags, choice.options) if option is not None]

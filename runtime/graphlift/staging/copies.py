@@ -13,6 +13,7 @@ from graphlift.staging.forms import Original
 from graphlift.staging.reachability import Reachable
 
 if TYPE_CHECKING:
+    from graphlift.staging.loans import Loan
     from graphlift.staging.state import State
 
 
@@ -20,6 +21,9 @@ class Copies:
     def __init__(self) -> None:
         self._twins: dict[int, list[Any]] = defaultdict(list)
         self._made: dict[Original, list[Any]] = defaultdict(list)
+        self._loans: dict[int, Loan] = {}
+        self.changed: list[Loan] = []
+        """The loans whose items the running operators have changed, and not yet written back."""
         self._frozen: dict[int, Any] = {}
 
     def record(self, copy: Any, originals: Sequence[Original]) -> None:
@@ -35,9 +39,28 @@ class Copies:
         """`value` is also an item of a list that the graph holds by value."""
         self._frozen[id(value)] = value
 
+    def lend(self, value: Any, loan: "Loan") -> None:
+        self._loans[id(value)] = loan
+        self.freeze(value)
+
+    def _is_sole_copy(self, state: "State", value: Any, loan: "Loan") -> bool:
+        reachable = Reachable(state)
+        others = (other for other in self._frozen.values() if self._loans.get(id(other)) is not loan)
+        lists = (
+            other for other in reachable.everything() if other is not loan.sequence and isinstance(other, list | tuple)
+        )
+        is_shared = any(part is version for other in lists for part in other[:1] for version in loan.versions)
+        return (
+            loan.is_current()
+            and not is_shared
+            and not any(type(other) is type(value) and other in reachable for other in others)
+        )
+
     def check_change(self, state: "State", value: Any) -> None:
         kind = type(value).__name__
-        if id(value) in self._frozen:
+        if (loan := self._loans.get(id(value))) and self._is_sole_copy(state, value, loan):
+            self.changed.append(loan)
+        elif id(value) in self._frozen:
             raise refusal(
                 f"{name_of(value, f'this {kind}')} is an item of a list that grows under tensor control flow, "
                 "and cannot be changed in place",

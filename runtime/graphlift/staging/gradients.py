@@ -1,11 +1,12 @@
-"""A gradient with respect to a tensor that left a branch or a loop misses the uses made of it inside."""
+"""The gradients that a graph would get wrong, because a tape sees a branch or a loop as one operation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from graphlift.staging.context import name_of, refusal
+from graphlift.staging.graphs import BodyGraph
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
 from graphlift.staging.values import Choice, Rows
@@ -63,4 +64,21 @@ def check_sources(state: State, target: Any, sources: Any) -> None:
                 f"the gradient with respect to {name_of(source, 'this source')} would miss its uses inside the "
                 "tensor branch or loop that computed it",
                 "Take the gradient inside that branch or loop, or with respect to a tensor from before it.",
+            )
+
+
+def check_recording(state: State, graphs: Sequence[Any], target: Any) -> None:
+    """`graphs` are those in which the tape's `with` was entered."""
+    if any(graph not in state.graphs for graph in graphs):
+        raise refusal(
+            "this tape recorded inside a tensor branch or loop that has ended",
+            "Put the `with` around the branch or loop, or take the gradient inside it.",
+        )
+    later = state.graphs[min(map(state.graphs.index, graphs), default=len(state.graphs)) + 1 :]
+    for tensor in _ancestors(_tensors(target)).values() if any(isinstance(g, BodyGraph) for g in later) else ():
+        is_carried = tensor.op.type == "Placeholder" and not any(inner is tensor for _, inner in tensor.graph.captures)
+        if is_carried and tensor.graph in later:
+            raise refusal(
+                "this gradient goes back through earlier iterations of a tensor loop that is still running",
+                "Take the gradient after the loop, or open the tape inside it.",
             )

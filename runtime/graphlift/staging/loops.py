@@ -21,6 +21,7 @@ from graphlift.staging.reachability import Reachable
 from graphlift.staging.slots import FLAG, INDEX, Leaf, Slot
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
+from graphlift.staging.tapes import on_idle_tapes
 from graphlift.staging.values import SMALL, Choice, Number
 from graphlift.tf_private import tracing as private
 
@@ -139,7 +140,8 @@ class GraphLoop:
 
     def _trace(self, forms: dict[Place, Form], reachable: Reachable) -> _Pass:
         state = self.state
-        initial = [leaf for place, form in forms.items() for leaf in form.fill(self._initial(place, reachable))]
+        fill = on_idle_tapes(Form.fill)
+        initial = [leaf for place, form in forms.items() for leaf in fill(form, self._initial(place, reachable))]
         carried = [slot for form in forms.values() for slot in form.slots()]
         initial = [slot.tensor(leaf) if slot.dtype == tf.variant else leaf for slot, leaf in zip(carried, initial)]
         arm = Arm(state, BodyGraph, "body")
@@ -171,6 +173,7 @@ class GraphLoop:
             return replace(exit, kind=None, value=(False if exit.kind else exit.value, None))
         return replace(exit, kind=None, value=(False, as_pending(exit)))
 
+    @on_idle_tapes
     def _finish(self, forms: dict[Place, Form], results: dict[Place, Form], traced: _Pass) -> Ending:
         body, (counter, limit, going, *parameters) = traced.side.graph, traced.parameters
         carried = [INDEX, INDEX, FLAG, *(slot for form in forms.values() for slot in form.slots())]

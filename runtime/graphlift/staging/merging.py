@@ -17,6 +17,7 @@ from graphlift.staging.reachability import Reachable
 from graphlift.staging.slots import FLAG, Leaf, Slot
 from graphlift.staging.snapshots import Camera
 from graphlift.staging.state import State
+from graphlift.staging.tapes import on_idle_tapes
 from graphlift.tf_private import tracing as private
 
 
@@ -58,6 +59,7 @@ class _Merged:
         return Exit(self.kind, value, dict(zip(self.places, contents)), when)
 
 
+@on_idle_tapes
 def merge(state: State, test: tf.Tensor, then: Side, orelse: Side, roots: Iterable[Any] = ()) -> Ending:
     sides, reachable = (then, orelse), Reachable(state, roots)
     kinds = dict.fromkeys(exit.kind for side in sides for exit in side.ending)

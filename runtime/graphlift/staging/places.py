@@ -7,7 +7,7 @@ from types import MemberDescriptorType
 from typing import Any
 
 from graphlift.staging.context import name_of, refusal
-from graphlift.staging.values import MISSING, Choice, Holder
+from graphlift.staging.values import MISSING, Choice, Holder, Rows
 from graphlift.tf_private.tracing import set_flow, set_items
 
 
@@ -139,7 +139,7 @@ class Contents(Place):
 
     def set(self, value: Any) -> None:
         if isinstance(self.owner, set | deque):
-            if isinstance(self.owner, set) and any(isinstance(item, Choice) for item in value):
+            if isinstance(self.owner, set) and any(isinstance(item, Choice | Rows) for item in value):
                 raise refusal(
                     f"the set {name_of(self.owner, 'here')} changes under a tensor condition",
                     "Collect the items in a list, and make the set outside the function.",

@@ -38,6 +38,10 @@ class Reachable:
             return True
         return any(found is value for found in self._walk)
 
+    def everything(self) -> list[Any]:
+        deque(self._walk, maxlen=0)
+        return list(self._seen.values())
+
     def _explore(self, state: "State", extra: Iterable[Any]) -> Iterator[Any]:
         pending = deque([*extra, *reversed(state.blocks), *state.roots, *state.consumers])
         pending.extend(value for frame in user_frames() for value in frame.f_locals.values())

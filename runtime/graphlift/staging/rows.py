@@ -8,6 +8,7 @@ import tensorflow as tf
 from graphlift.staging import slots
 from graphlift.staging.forms import Form, leaf_of, number_of, widened
 from graphlift.staging.slots import INDEX, Leaf, Slot
+from graphlift.staging.tapes import on_idle_tapes
 from graphlift.staging.values import SMALL, Number, Rows
 from graphlift.tf_private.tracing import set_gradient
 
@@ -29,6 +30,7 @@ def length(rows: Rows) -> Any:
     return _plus(rows.stop, rows.start, -1)
 
 
+@on_idle_tapes
 def item_at(rows: Rows, index: int | Number) -> Any:
     position = _position(rows, index)
     leaves = [slots.get_item(column, slot, position) for column, slot in zip(rows.columns, rows.item.slots())]
@@ -44,6 +46,7 @@ def item_at(rows: Rows, index: int | Number) -> Any:
     return rows.item.build(iter(leaves), {})
 
 
+@on_idle_tapes
 def appended(rows: Rows, item: Form, snapshot: Form) -> Rows:
     """`item` covers both the items of `rows` and `snapshot`."""
     columns = map(slots.push, widened(rows, item).columns, item.slots(), item.fill(snapshot))

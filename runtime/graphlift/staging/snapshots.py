@@ -23,6 +23,7 @@ from graphlift.staging.forms import (
 )
 from graphlift.staging.places import Place
 from graphlift.staging.rows import appended, extended
+from graphlift.staging.speculation import Liberty
 from graphlift.staging.structures import Parts, has_rows, take_apart
 from graphlift.staging.values import Choice, Number, Rows, is_tensor
 from graphlift.tf_private.tracing import KERAS_MASK, AssignedVariable, watched_variables
@@ -96,7 +97,14 @@ class Camera:
                 rows = self.rows(parts.children)
                 key = (tuple, None) if isinstance(value, tuple) else parts.key
                 return Listed(key, parts.rebuild, originals, rows, item=rows.item)
-            return Node(parts.key, parts.rebuild, originals, tuple(map(self._snapshot, parts.children)))
+            # Tuples are records with a fixed length, until a loop turns out to grow one.
+            may_grow = type(value) is tuple and Liberty.CONSTANTS_IN_LOOPS in self._state.speculation.withdrawn
+            return Node(
+                (tuple, None) if may_grow else parts.key,
+                parts.rebuild,
+                originals,
+                tuple(map(self._snapshot, parts.children)),
+            )
         finally:
             self._within.pop()
 

@@ -12,7 +12,7 @@ class Liberty(Enum):
     CHANGING_VALUES = "taking changing floats, arrays and tensors as inputs"
     PUSHED_GENERATORS = "running a generator's body around its consumer"
     SINGLE_USE_TAPES = "leaving tapes as they are, since persistent ones make slower graphs"
-    CONSTANTS_IN_LOOPS = "computing text and NumPy scalars while tracing, inside graph loops"
+    CONSTANTS_IN_LOOPS = "taking the text, NumPy scalars and tuple lengths in graph loops for fixed"
     EARLY_CLOCK = "reading the clock before the run, which is right if it is read only once"
     STAGED_HOST_TESTS = "staging conditions on changing Python values"
 

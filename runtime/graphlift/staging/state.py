@@ -53,6 +53,7 @@ class State:
     """Each `tf.stack` of a list that may be empty, with the length of that list."""
     in_graph: set[Any] = field(default_factory=set)
     """The kinds of fresh value that can no longer be taken before the run, without changing their order."""
+    tapes: list[Any] = field(default_factory=list)
     libraries: set[str | None] = field(default_factory=set)
     """The graph libraries that the code has called."""
     is_reusable: bool = True

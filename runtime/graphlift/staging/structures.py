@@ -155,6 +155,11 @@ def _mapping(value: dict[Any, Any]) -> Parts:
     return Parts((type(value), keys), list(value.values()), rebuild)
 
 
+def _view(view: Any) -> Parts:
+    name = type(view).__name__.removeprefix("dict_")
+    return Parts(name, [dict(view.mapping)], lambda children: getattr(children[0], name)(), False)
+
+
 def _deque(value: deque[Any]) -> Parts:
     return Parts((deque, value.maxlen), list(value), functools.partial(deque, maxlen=value.maxlen))
 
@@ -206,6 +211,7 @@ def _tensor_array(value: tf.TensorArray) -> Parts:
 _RULES: dict[type, Callable[[Any], Parts | None]] = {
     list: lambda value: Parts((list, None), list(value), list),
     deque: _deque,
+    **dict.fromkeys([type({}.keys()), type({}.values()), type({}.items())], _view),
     set: _set,
     dict: _mapping,
     OrderedDict: _mapping,

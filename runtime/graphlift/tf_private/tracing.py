@@ -249,6 +249,19 @@ def set_flow(array: Any, flow: Any) -> None:
 array_with_flow: Callable[[Any, Any], Any] = tensor_array_ops.build_ta_with_new_flow
 
 
+@contextmanager
+def recording_again(tapes: Sequence[Any]) -> Iterator[None]:
+    """Record on those of `tapes` that have stopped, and can still be asked for a gradient."""
+    idle = [tape for tape in tapes if tape._tape is not None and not tape._recording]
+    for tape in idle:
+        tape._push_tape()
+    try:
+        yield
+    finally:
+        for tape in reversed(idle):
+            tape._pop_tape()
+
+
 def end_recording(tape: Any) -> None:
     """What a tape that is not persistent does when asked for a gradient inside its `with`."""
     if tape._recording:

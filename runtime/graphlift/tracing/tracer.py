@@ -18,6 +18,7 @@ from graphlift.guards.history import History
 from graphlift.guards.program import Draws
 from graphlift.operators.foreign import as_tensors
 from graphlift.operators.session import new_state
+from graphlift.operators.streams import Stream
 from graphlift.staging.branches import run_scope
 from graphlift.staging.context import Line, entered, refusal
 from graphlift.staging.exits import Exit
@@ -26,8 +27,8 @@ from graphlift.staging.places import Contents
 from graphlift.staging.readers import Export, Kept, export
 from graphlift.staging.speculation import Liberty, Retrace, Speculation
 from graphlift.staging.state import State
-from graphlift.staging.structures import map_leaves
-from graphlift.staging.values import Choice
+from graphlift.staging.structures import leaves, map_leaves
+from graphlift.staging.values import Choice, Deferred
 from graphlift.staging.variables import Hoisting
 from graphlift.tf_private import tracing as private
 from graphlift.tracing.parameters import Arguments, Parameters
@@ -192,7 +193,10 @@ def _run(state: State, request: Request) -> Exit:
         )
         sources = (Source(f"arguments[{index}]", name, Mode.ARGUMENT) for index, name in enumerate(names))
         args, kwargs = request.parameters.unbind(list(map(outside.admit, sources, request.arguments)))
-        return state.apply(function, *args, **kwargs)
+        result = state.apply(function, *args, **kwargs)
+        if not any(isinstance(leaf, Stream) for leaf in leaves(result)):
+            return result
+        return map_leaves(lambda x: Deferred(iter, (state.apply(list, x),)) if isinstance(x, Stream) else x, result)
 
     ending = run_scope(state, call)
     if len(ending) > 1:

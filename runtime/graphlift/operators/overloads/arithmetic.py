@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from graphlift.operators.access import IN_PLACE
 from graphlift.operators.actions import act_on
-from graphlift.operators.host_functions import call_on_host, host_value, is_python_state_staged
+from graphlift.operators.host_functions import call_on_host, host_value, in_graph, is_python_state_staged
 from graphlift.operators.logic import both
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import negated, special_method
@@ -42,6 +42,8 @@ Op = Callable[..., Any]
 
 _NAMES = {op: name for name, op in (ARITHMETIC | COMPARISONS | UNARY).items()}
 _SEQUENCES = list, tuple, Rows
+# Each conditional `+=` would double the number of options.
+_MANY_TEXTS = 4
 _NEVER_FAIL = {operator.add, operator.sub, operator.neg, *COMPARISONS.values()}
 
 
@@ -81,6 +83,10 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
     if any(isinstance(operand, tf.__internal__.CompositeTensor) for operand in operands):
         return _on_composite(op, operands)
     return call_on_host(state, op, operands, {}, gives_text=op is operator.add and _is_text(operands))
+
+
+def _changes_in_place(value: Any, name: str) -> bool:
+    return isinstance(value, Deferred) or hasattr(type(host_value(value)), f"__i{name}__")
 
 
 def _is_array(value: Any) -> bool:
@@ -123,6 +129,8 @@ def _on_choices(state: State, op: Op, operands: Any, dtype: tf.DType | None) -> 
     choices = [operand for operand in operands if isinstance(operand, Choice)]
     if dtype and all(is_uniform(choice, dtype) for choice in choices):
         return op(*(to_tensor(operand, dtype) if isinstance(operand, Staged) else operand for operand in operands))
+    if op is operator.add and len(choices[0].options) > _MANY_TEXTS and _is_text(choices[0].options):
+        return in_graph(state, op, operands, {}, [""])
     if not dtype and (result := _on_numbers_or_scalars(state, op, operands)) is not None:
         return result
     return distribute(
@@ -170,9 +178,15 @@ def _on_lists(state: State, op: Op, *operands: Any) -> Any:
     )
 
 
-@overload(*IN_PLACE.values(), told_which=True, whole_from=1)
+@overload(*IN_PLACE.values(), told_which=True, whole_from=0)
 def update(state: State, op: Op, value: Any, other: Any) -> Any:
     name = next(name for name, in_place in IN_PLACE.items() if in_place is op)
+    if (
+        isinstance(value, Choice)
+        and not _is_text(value.options)
+        and any(_changes_in_place(x, name) for x in value.options)
+    ):
+        return distribute(state, value, lambda option: state.apply(op, option, other))
     if own := special_method(state, value, f"__i{name}__"):
         return state.apply(own, other)
     if isinstance(value, list | deque) and name == "add":

@@ -23,6 +23,7 @@ from graphlift.staging import rows
 from graphlift.staging.context import name_of, refusal, user_frames
 from graphlift.staging.exits import Break
 from graphlift.staging.forms import Node
+from graphlift.staging.loans import borrow
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows
@@ -170,7 +171,7 @@ def items_now(state: State, iterable: Any) -> tuple[Any, ...]:
         if not isinstance(part, Rows):
             items.append(part)
         elif type(count := rows.length(part)) is int:
-            items += [rows.item_at(part, index) for index in range(count)]
+            items += [borrow(state, [part], index, is_writable=False) for index in range(count)]
         else:
             raise refusal(
                 f"the number of items in {name_of(_holder_of(part))} depends on a tensor, so they cannot be spread out here",

@@ -10,7 +10,7 @@ from graphlift.operators.comprehensions import generator
 from graphlift.operators.host_functions import MAX_BRANCHES, call_method, look_up
 from graphlift.operators.logic import is_not
 from graphlift.operators.loops import for_
-from graphlift.operators.protocols import inherited, special_method, truth, when
+from graphlift.operators.protocols import inherited, insist, special_method, truth, when
 from graphlift.operators.table import method, overload
 from graphlift.staging import numbers
 from graphlift.staging.branches import distribute
@@ -22,12 +22,16 @@ from graphlift.staging.structures import leaves, map_leaves
 from graphlift.staging.values import MISSING, Choice, Deferred, Host, Number, Staged, is_dynamic
 
 
+def _tensor_key(mapping: Any) -> Exception:
+    return refusal(
+        f"a new key of {name_of(mapping, 'this dict')} depends on a tensor, and a graph cannot hold such a dict",
+        "Give the dict all its keys beforehand, or keep the entries in a tensor or a `tf.lookup` table.",
+    )
+
+
 def _place(state: State, mapping: Any, key: Any) -> Item:
     if any(isinstance(leaf, Staged) and is_dynamic(leaf) for leaf in leaves(key)):
-        raise refusal(
-            f"a key of {name_of(mapping, 'this dict')} depends on a tensor, and a graph cannot hold such a dict",
-            "Keep the entries in a tensor and use `tf.tensor_scatter_nd_add`, or use a `tf.lookup` table.",
-        )
+        raise _tensor_key(mapping)
     if isinstance(key, Host | tuple):
         key = map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, key)
     return Item(mapping, key)
@@ -84,6 +88,12 @@ def set_item(state: State, mapping: Any, key: Any, value: Any) -> Any:
     is_staged = any(isinstance(leaf, Staged) for leaf in leaves(key))
     if is_staged and not state.is_portable and state.outside.take_as_log(mapping):
         perform(state, operator.setitem, (mapping, key, value), {})
+        return value
+    if isinstance(key, Number) and 0 < len(mapping) <= MAX_BRANCHES:
+        state.prefer_unrolling("it uses its counter as the key of a dict")
+        insist(state, contains(state, mapping, key), _tensor_key(mapping))
+        for known in [known for known in mapping if numbers.kind_of(known)]:
+            when(state, truth(state, key == known), lambda: set_item(state, mapping, known, value))
         return value
     place = _place(state, mapping, key)
     state.will_write(place)

@@ -17,10 +17,12 @@ from graphlift.operators.table import method, overload
 from graphlift.staging import numbers, rows
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.forms import join
+from graphlift.staging.loans import borrow
 from graphlift.staging.places import Contents
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
+from graphlift.staging.tapes import on_idle_tapes
 from graphlift.staging.values import (
     NUMBER_DTYPES,
     Choice,
@@ -94,8 +96,7 @@ def get_item(state: State, sequence: Any, key: Any) -> Any:
     state.outside.read_all(sequence)
     message = f"{type(sequence).__name__} index out of range"
     if has_rows(sequence):
-        items = state.camera().rows(sequence)
-        return rows.item_at(items, checked_index(state, key, rows.length(items), message))
+        return borrow(state, sequence, checked_index(state, key, length(state, sequence), message))
     if isinstance(key, Host) and all(type(item) in NUMBER_DTYPES for item in sequence):
         return state.outside.hosts.compute(operator.getitem, (tuple(sequence), key), {})
     if isinstance(key, Host) and all(isinstance(leaf, tf.Tensor) or numbers.kind_of(leaf) for leaf in leaves(sequence)):
@@ -105,6 +106,7 @@ def get_item(state: State, sequence: Any, key: Any) -> Any:
     return _pick(state, sequence, checked_index(state, key, len(sequence), message).tensor)
 
 
+@on_idle_tapes
 def _pick(state: State, items: Any, position: tf.Tensor) -> Any:
     kinds = {numbers.kind_of(item) for item in items}
     if len(kinds) == 1 and (kind := kinds.pop()):
@@ -241,7 +243,11 @@ def pop(state: State, bound: Any, *position: Any) -> Any:
         IndexError(f"pop from {'empty list' if isinstance(sequence, list) else 'an empty deque'}"),
     )
     position_from_front = checked_index(state, index, length(state, sequence), "pop index out of range")
-    item = get_item(state, sequence, index)
+    item = (
+        rows.item_at(state.camera().rows(sequence), position_from_front)
+        if has_rows(sequence)
+        else get_item(state, sequence, index)
+    )
     if type(index) is int and index in (0, -1):
         _put(
             state,

@@ -7,7 +7,7 @@ import tensorflow as tf
 from graphlift.operators.protocols import insist
 from graphlift.operators.table import method, overload
 from graphlift.staging.context import name_of, refusal
-from graphlift.staging.gradients import check_sources
+from graphlift.staging.gradients import check_recording, check_sources
 from graphlift.staging.places import Attribute
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
@@ -22,6 +22,7 @@ def make_tape(state: State, persistent: bool = False, watch_accessed_variables: 
         persistent or Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn, watch_accessed_variables
     )
     tape.uses_left, tape.is_spent = None if persistent else 1, False
+    state.tapes.append(tape)
     return tape
 
 
@@ -45,5 +46,16 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
         tape.is_spent = True
     if isinstance(target, Number | Host):
         raise TypeError("the target of a gradient must be a tensor, and this is a Python number")
+    check_recording(state, getattr(tape, "recorded_in", []), target)
     check_sources(state, target, sources)
+    return NotImplemented
+
+
+@method(tf.GradientTape, "stop_recording", "reset")
+def interrupt(state: State, bound: Any) -> Any:
+    if getattr(bound.__self__, "recorded_in", state.graphs)[-1] is not state.graphs[-1]:
+        raise refusal(
+            f"a tape records a tensor branch or loop as a whole, so `{bound.__name__}` has no effect inside one",
+            "Use `tf.stop_gradient`, or open a new tape inside the branch or loop.",
+        )
     return NotImplemented

@@ -171,6 +171,16 @@ def split_string(state: State, input: Any, sep: Any = None, maxsplit: int = -1, 
     return tf.raw_ops.StringSplitV2(input=[input], sep="" if sep is None else sep, maxsplit=maxsplit).values
 
 
+@overload(tf.debugging.check_numerics, tf.debugging.assert_all_finite)
+def check_numerics(state: State, *args: Any, **kwargs: Any) -> Any:
+    """Inside a `try` this is an exception that the handlers can see, as a kernel's failure is not."""
+    if not state.protection or not args:
+        return NotImplemented
+    error = tf.errors.InvalidArgumentError(None, None, str(args[1] if args[1:] else kwargs.get("message")))
+    insist(state, tf.reduce_all(tf.math.is_finite(args[0])), error)
+    return tf.identity(args[0])
+
+
 @overload(tf.cond)
 def cond(state: State, pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None) -> Any:
     """Eagerly this is Python's `if`, so the functions may print, raise and write as any branch may."""
