@@ -60,9 +60,13 @@ def is_user_class(kind: type) -> bool:
     return library_of(kind.__module__) is None and not is_native
 
 
+_VALUE_MODULES = "builtins numpy datetime decimal fractions pathlib re uuid typing types ipaddress ml_dtypes".split()
+
+
 def is_value_class(kind: Any) -> bool:
-    """Whether instances hash by value, which says that they never change."""
-    return kind.__hash__ not in (None, object.__hash__) and kind.__eq__ is not object.__eq__ and not is_user_class(kind)
+    """Whether instances never change. Hashing by value says so, in the libraries that keep to that rule."""
+    hashes_by_value = kind.__hash__ not in (None, object.__hash__) and kind.__eq__ is not object.__eq__
+    return hashes_by_value and library_of(kind.__module__) in _VALUE_MODULES
 
 
 def is_user_function(function: Any) -> bool:

@@ -1,6 +1,7 @@
 """Library calls that have effects, or give a fresh value each time, and so must happen on every call."""
 
 import copy
+import sys
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
@@ -51,6 +52,8 @@ def act_on(
 ) -> Any:
     """Call a method that changes its object, or the world."""
     if nature is Nature.REPORT:
+        if name == "exception" or kwargs.get("exc_info") is True:
+            kwargs = kwargs | {"exc_info": sys.exception()}
         return act(state, nature, Deferred(getattr, (receiver, name)), args, kwargs)
     if isinstance(host_value(receiver), np.ndarray | Array):
         if name in ("tofile", "dump"):

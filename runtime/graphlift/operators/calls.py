@@ -26,6 +26,8 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import is_record
 from graphlift.staging.values import MISSING, Choice, Deferred, Host
 
+# Each choice doubles the branches, and Python can also pick the options itself during the call.
+_MAX_SPLIT = 3
 _GETTERS = {operator.attrgetter: getattr, operator.itemgetter: operator.getitem}
 _UNBOUND = types.MethodDescriptorType, types.WrapperDescriptorType
 
@@ -79,6 +81,8 @@ def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict
             [merged(state, arg) for arg in args],
             {key: merged(state, arg) for key, arg in kwargs.items()},
         )
+    elif sum(isinstance(arg, Choice) for arg in args) > _MAX_SPLIT:
+        return call_library(state, function, args, kwargs)
     return _split_choices(state, None, functools.partial(call_library, state, function), args, kwargs)
 
 

@@ -1,6 +1,7 @@
 """Calling TensorFlow or Keras, which take tensors and know nothing of staged values."""
 
 import functools
+import inspect
 import random
 import types
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.libraries import library_of
-from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.host_functions import call_on_host, host_value
 from graphlift.operators.protocols import truth, when
 from graphlift.operators.tensors import packed, tensor_dtype, to_tensor
 from graphlift.staging import numbers, rows
@@ -18,33 +19,35 @@ from graphlift.staging.context import entered
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import Grown, has_rows, leaves, map_leaves
-from graphlift.staging.values import Host, Staged, is_dynamic, is_tensor
+from graphlift.staging.values import Deferred, Host, Staged, is_dynamic, is_tensor
 
+_LIST_PARAMETERS = frozenset("values inputs tensors t_list structure nested sequence sources xs ys data args".split())
 _MISUSE = TypeError, AttributeError, ValueError
 
 
 def call_graph_library(state: State, function: Any, module: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if is_dynamic(training := kwargs.get("training")):
-        # Keras tests this flag in Python.
-        calls = (
-            functools.partial(call_graph_library, state, function, module, args, kwargs | {"training": flag})
-            for flag in (True, False)
+    if flag := next((key for key, value in kwargs.items() if _is_staged_flag(key, value)), None):
+        call = functools.partial(call_graph_library, state, function, module, args)
+        return when(
+            state, truth(state, kwargs[flag]), lambda: call(kwargs | {flag: True}), lambda: call(kwargs | {flag: False})
         )
-        return when(state, truth(state, training), *calls)
     library = library_of(module)
     state.libraries.add(library)
+    if module.startswith("keras.src.utils") and not any(map(is_tensor, leaves([args, kwargs]))):
+        return call_on_host(state, function, args, kwargs)  # These have a NumPy path with results of its own.
     # The first argument is usually data. Any other string names an option.
     args = [_lowered(state, arg, is_option=index > 0) for index, arg in enumerate(args)]
     kwargs = {key: _lowered(state, arg, is_option=True) for key, arg in kwargs.items()}
     if isinstance(function, tf.types.experimental.Callable) and hasattr(function, "get_concrete_function"):
         return _call_tf_function(state, function, args, kwargs)
-    if module.startswith("keras.src.utils") and not any(map(is_tensor, leaves([args, kwargs]))):
-        return call_on_host(state, function, args, kwargs)  # These have a NumPy path with results of its own.
     if isinstance(function, type):
         return _construct(state, function, args, kwargs)
-    if library != "tensorflow" and isinstance(function, types.FunctionType):
-        # Keras types a Python number weakly, and cannot know a staged one for that.
-        args, kwargs = _numbers_as_tensors([args, kwargs], tensor_dtype([args, kwargs]), staged_only=True)
+    if library == "tensorflow":
+        args, kwargs = _grown_as_tensors(function, args, kwargs)
+    else:
+        args, kwargs = _for_keras(
+            [args, kwargs], tensor_dtype([args, kwargs]) if isinstance(function, types.FunctionType) else None
+        )
     try:
         result = function(*args, **kwargs)
     except _MISUSE as error:
@@ -97,28 +100,53 @@ def _construct(state: State, kind: type, args: Sequence[Any], kwargs: dict[str, 
     return made
 
 
-def _numbers_as_tensors(values: Any, dtype: tf.DType | None, staged_only: bool) -> Any:
-    def convert(value: Any) -> Any:
-        is_number = isinstance(value, Staged) or (not staged_only and type(value) in (int, float))
-        kind = numbers.kind_of(value) if is_number else None
-        return (
-            to_tensor(value, dtype)
-            if dtype and numbers.fits(kind, dtype) and (kind is float or not staged_only)
-            else value
-        )
+def _is_staged_flag(key: str, value: Any) -> bool:
+    """Libraries test their flags in Python."""
+    return is_dynamic(value) and (key == "training" or numbers.kind_of(value) is bool)
 
-    return map_leaves(convert, values) if any(convert(leaf) is not leaf for leaf in leaves(values)) else values
+
+def _grown_as_tensors(function: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """Where TensorFlow expects one tensor, a grown list is stacked before its dispatcher can look inside."""
+    if not any(isinstance(value, Grown) for value in (*args, *kwargs.values())):
+        return args, kwargs
+    bound = inspect.signature(function).bind(*args, **kwargs)
+    for name, value in bound.arguments.items():
+        if isinstance(value, Grown) and name not in _LIST_PARAMETERS:
+            bound.arguments[name] = to_tensor(value)
+    return bound.args, bound.kwargs
+
+
+def _is_array(value: Any) -> bool:
+    example = value.examples[0] if isinstance(value, Deferred) and value.examples else host_value(value)
+    return isinstance(example, np.ndarray)
+
+
+def _for_keras(values: Any, dtype: tf.DType | None) -> Any:
+    """Keras knows an array by its class, and gives a Python float the dtype of the tensors beside it."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Staged) and _is_array(leaf):
+            return to_tensor(leaf)
+        is_weak = isinstance(leaf, Staged) and numbers.kind_of(leaf) is float and dtype and dtype.is_floating
+        return to_tensor(leaf, dtype) if is_weak else leaf
+
+    return map_leaves(convert, values) if any(isinstance(leaf, Staged) for leaf in leaves(values)) else values
 
 
 def _call_again(function: Any, args: Sequence[Any], kwargs: dict[str, Any], error: Exception) -> Any:
     """Try with tensors for the staged values, and with the one dtype that an eager operation would choose."""
-    if "does not match type" in str(error):
-        dtype = tensor_dtype([*kwargs.values(), *args][::-1])
-        args, kwargs = _numbers_as_tensors([args, kwargs], dtype, staged_only=False)
-    elif not any(isinstance(leaf, Staged) for leaf in leaves([args, kwargs])):
+    is_mismatch = "does not match type" in str(error) or "don't all match" in str(error)
+    if not is_mismatch and not any(isinstance(leaf, Staged) for leaf in leaves([args, kwargs])):
         raise error
+    dtype = tensor_dtype([*kwargs.values(), *args][::-1]) if is_mismatch else None
+
+    def convert(leaf: Any) -> Any:
+        if dtype and (_is_array(leaf) or (type(leaf) is not bool and numbers.fits(numbers.kind_of(leaf), dtype))):
+            return to_tensor(leaf, dtype)
+        return to_tensor(leaf) if isinstance(leaf, Staged) else leaf
+
     try:
-        args, kwargs = map_leaves(lambda leaf: to_tensor(leaf) if isinstance(leaf, Staged) else leaf, [args, kwargs])
+        args, kwargs = map_leaves(convert, [args, kwargs])
         return function(*args, **kwargs)
     except _MISUSE:
         raise error from None

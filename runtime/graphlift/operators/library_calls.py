@@ -5,6 +5,8 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from graphlift.libraries import builds_graphs, is_graph_module
 from graphlift.operators.actions import act, act_on
 from graphlift.operators.graph_calls import call_graph_library
@@ -14,6 +16,8 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
 from graphlift.staging.values import Staged, is_dynamic, is_tensor
 
+_MAY_DRAW = "scipy", "sklearn", "pandas"
+"""Some of their functions use NumPy's global generator."""
 BOUND = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
 
 
@@ -65,7 +69,19 @@ def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[
     hashes_items = function in (set, frozenset) and any(isinstance(x, Staged) and is_dynamic(x) for x in leaves(args))
     if nature is Nature.ARRANGING and not hashes_items:
         return function(*(_spread(state, arg, function) for arg in args), **kwargs)
+    if module_of(function).startswith(_MAY_DRAW):
+        return _call_unless_it_draws(state, function, args, kwargs)
     return call_on_host(state, function, args, kwargs)
+
+
+def _call_unless_it_draws(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    before: Any = np.random.get_state()
+    result = call_on_host(state, function, args, kwargs)
+    after: Any = np.random.get_state()
+    if isinstance(result, Staged) or (after[2] == before[2] and np.array_equal(after[1], before[1])):
+        return result
+    np.random.set_state(before)
+    return act(state, Nature.RANDOM, function, args, kwargs)
 
 
 def _spread(state: State, value: Any, function: Any) -> Any:

@@ -18,7 +18,7 @@ from graphlift.staging.values import Choice, Deferred, Host, Number, Rows, is_dy
 Truth = bool | Number
 
 # Each outcome of a condition on a changing value has its own trace, until there are this many.
-TRACES_BEFORE_STAGING_HOST_TESTS = 8
+TRACES_BEFORE_STAGING_HOST_TESTS = 5
 
 
 def special_method(state: State, value: Any, name: str) -> Any:

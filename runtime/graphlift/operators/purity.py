@@ -44,7 +44,7 @@ _MODULES = _table(
         "codecs datetime pathlib posixpath ntpath numbers colorsys difflib jaxtyping queue threading _thread array",
         Nature.RANDOM: "random _random numpy.random secrets uuid",
         Nature.CLOCK: "time timeit",
-        Nature.REPORT: "logging warnings _warnings absl.logging pprint traceback numpy.testing wandb mlflow matplotlib",
+        Nature.REPORT: "logging warnings _warnings absl.logging pprint traceback numpy.testing wandb mlflow",
     }
 )
 _FUNCTIONS = _table(
@@ -87,6 +87,8 @@ def nature_of_method(receiver: Any, name: str) -> Nature:
     for base, names in _ACTION_METHODS.items():
         if isinstance(receiver, base):
             return Nature.ACTION if name in names else Nature.PURE
+    if kind.__module__.startswith("sklearn") and name.startswith(("transform", "predict", "score", "inverse")):
+        return Nature.PURE
     if is_value_class(kind) or not is_host_object(receiver) or kind.__module__.startswith(("pandas", "scipy")):
         return Nature.ARRANGING if _of_module(kind.__module__) is Nature.ARRANGING else Nature.PURE
     return Nature.ACTION

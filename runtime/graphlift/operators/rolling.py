@@ -8,6 +8,8 @@ from graphlift.staging.context import refusal
 
 ROLL_AFTER = 32
 """A Python loop with more iterations than this becomes a graph loop if its body allows."""
+LARGE_LOOP = 2_000
+"""So does a shorter one that would unroll to more operations than this."""
 MAX_UNROLLED_OPERATIONS = 50_000
 
 
@@ -33,7 +35,8 @@ class Progress:
 
     def is_worthwhile(self, left: int | None) -> bool:
         is_long = (self.iterations if left is None else left) > ROLL_AFTER
-        return (is_long and self.operations > 0) or (self.is_exit_staged and (left is None or left > 2))
+        is_large = bool(left and left > 2 and left * self.operations > LARGE_LOOP * self.iterations)
+        return is_large or (is_long and self.operations > 0) or (self.is_exit_staged and (left is None or left > 2))
 
     def check(self, left: int | None) -> None:
         """Refuse as soon as it is clear that the unrolled loop will be too large."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.host_functions import call_on_host, host_value
 from graphlift.operators.protocols import Truth, insist, special_method, truth, when
 from graphlift.staging import numbers
 from graphlift.staging.context import current, refusal, tracing
@@ -289,17 +289,24 @@ def _from_range(state: State, value: Any) -> Stream:
     return Cursor(lambda: length, get, isinstance(value, Range), True)
 
 
-def _from_host(state: State, value: Host) -> Stream:
-    if isinstance(value.value, Iterator):
-        return from_iterator(value)  # type: ignore[arg-type]
-    if not isinstance(value.value, np.ndarray | list | tuple):
+def _from_host(state: State, value: Any) -> Stream:
+    if isinstance(host_value(value), Iterator):
+        return from_iterator(value)
+    if not isinstance(host_value(value), np.ndarray | list | tuple):
         return stream_of(state, state.outside.hosts.pin(value))
     length = int(state.apply(len, value))
-    return Cursor(lambda: length, functools.partial(state.apply, operator.getitem, value), False, True)
+    is_numeric = isinstance(host_value(value), np.ndarray) and host_value(value).dtype.kind in "biuf"
+
+    def get(index: Any) -> Any:
+        if is_numeric and isinstance(index, Number):
+            return Array.of(row_of(tf.convert_to_tensor(value), index))
+        return state.apply(operator.getitem, value, index)
+
+    return Cursor(lambda: length, get, False, is_numeric)
 
 
 def _from_deferred(state: State, value: Deferred) -> Stream:
-    items = value if isinstance(value, Array) else call_on_host(state, list, [value], {})
+    items = value if isinstance(value, Array) and value.tensor.shape.rank else call_on_host(state, list, [value], {})
     length = state.apply(len, items)
 
     def get(index: Any) -> Any:
@@ -317,7 +324,7 @@ _SOURCES: list[tuple[Any, Callable[[State, Any], Stream]]] = [
         _from_dataset,
     ),
     (list | tuple | deque, _from_sequence),
-    (Host, _from_host),
+    (Host | np.ndarray, _from_host),
     (Deferred, _from_deferred),
 ]
 

@@ -79,7 +79,7 @@ class Findings:
 
 
 def try_out(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Findings:
-    findings = Findings()
+    findings, draws = Findings(), np.random.get_state()
     for trial in map(_Trial, range(len(_FILLINGS))):
         with tf.init_scope(), entered(None), warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
             result = function(*trial.example(tuple(args)), **trial.example(kwargs))
@@ -90,4 +90,5 @@ def try_out(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str,
                 if given.tobytes() != before.tobytes()
                 or (isinstance(result, np.ndarray) and np.may_share_memory(result, given))
             ]
+    np.random.set_state(draws)
     return findings

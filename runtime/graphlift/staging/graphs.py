@@ -53,7 +53,7 @@ class InvalidOperation(tf.errors.InvalidArgumentError, ValueError):  # type: ign
 def building(state: "State", graph: Any) -> Iterator[None]:
     def watch(graph: Any, create: Callable[[], Any], op_type: str, inputs: Sequence[Any], attrs: Any) -> Any:
         if op_type in randomness.STATELESS and not state.is_portable:
-            return randomness.draw(state, op_type, inputs, attrs).op
+            return private.Substitute(randomness.draw(state, op_type, inputs, attrs), inputs, attrs)
         if fallible := may_fail(op_type, inputs):
             state.failures.checkpoint(state)
         try:

@@ -114,6 +114,19 @@ class Watched:
         return create() if self.watcher is None else self.watcher(self, create, op_type, inputs, attrs)
 
 
+class Substitute:
+    """What a generated wrapper asks of the operation that it thinks it made, for the sake of a tape."""
+
+    def __init__(self, output: Any, inputs: Sequence[Any], attrs: Any) -> None:
+        self.outputs, self.inputs, self._attrs = [output], inputs, attrs
+
+    def _get_attr_int(self, name: str) -> Any:
+        return self._attrs[name].i
+
+    def _get_attr_type(self, name: str) -> Any:
+        return self._attrs[name].type
+
+
 def nested_graph(kind: Any, name: str) -> Any:
     return kind(unique_name("", name), collections=default_graph()._collections)
 

@@ -110,6 +110,8 @@ def extreme(state: State, function: Any, *args: Any, key: Any = None, default: A
 
 @overload(sorted)
 def ordered(state: State, iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    if isinstance(iterable, Deferred) and not key:
+        return NotImplemented
     items = state.apply(list, iterable)
     keys = state.apply(list, state.apply(map, key, items)) if key else items
     state.outside.use(keys)

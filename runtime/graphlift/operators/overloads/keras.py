@@ -1,12 +1,15 @@
 """The parts of Keras that work only eagerly, or that look inside lists and shapes."""
 
 import functools
+import sys
 from typing import Any
 
 import tensorflow as tf
 
+from graphlift.operators.actions import act
 from graphlift.operators.host_functions import as_array
 from graphlift.operators.protocols import insist
+from graphlift.operators.purity import Nature
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
 from graphlift.operators.tensors import packed, to_tensor
@@ -48,6 +51,11 @@ def set_value(state: State, x: Any, value: Any) -> None:
 @overload("keras.shape", "keras.int_shape")
 def shape(state: State, x: Any) -> Any:
     return tuple(shape_of(x)) if is_tensor(x) and x.shape.rank is not None else NotImplemented
+
+
+@overload("keras.load_img", "keras.save_img", "keras.get_file", told_which=True)
+def use_file(state: State, name: str, *args: Any, **kwargs: Any) -> Any:
+    return act(state, Nature.ACTION, getattr(sys.modules["keras"].utils, name.partition(".")[2]), args, kwargs)
 
 
 @overload("keras.stack")

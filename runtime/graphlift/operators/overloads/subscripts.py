@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.guards.admission import is_table
 from graphlift.operators.actions import act_on
-from graphlift.operators.host_functions import call_on_host
+from graphlift.operators.host_functions import call_on_host, look_up
 from graphlift.operators.logic import both, either
 from graphlift.operators.overloads import mappings, sequences
 from graphlift.operators.protocols import insist, special_method, truth
@@ -41,7 +42,7 @@ _SEQUENCES = list, tuple, deque
 def length(state: State, value: Any) -> Any:
     if own := special_method(state, value, "__len__"):
         return state.apply(own)
-    if isinstance(value, Array):
+    if isinstance(value, Array) and value.tensor.shape.rank:
         value = value.tensor
     if is_tensor(value):
         insist(state, tf.TensorShape(value.shape).rank != 0, TypeError("Scalar tensor has no `len()`"))
@@ -64,10 +65,10 @@ def length(state: State, value: Any) -> Any:
     return len(value.kind(0)) if isinstance(value, Number) else NotImplemented
 
 
-def _index_part(state: State, part: Any) -> Any:
+def _index_part(state: State, part: Any, dtype: tf.DType) -> Any:
     part = merged(state, part)
     is_integer = numbers.kind_of(part) is int and isinstance(part, Staged)
-    return to_tensor(part, tf.int32 if is_integer else None) if isinstance(part, Staged) else part
+    return to_tensor(part, dtype if is_integer else None) if isinstance(part, Staged) else part
 
 
 @overload(operator.getitem, whole_from=1)
@@ -76,7 +77,8 @@ def get_item(state: State, container: Any, key: Any) -> Any:
         return state.apply(own, key)
     if is_tensor(container) or isinstance(container, tf.RaggedTensor):
         state.outside.use(key)
-        return container[map_leaves(lambda part: _index_part(state, part), key)]
+        dtype = tf.int64 if any(is_tensor(part) and part.dtype == tf.int64 for part in leaves(key)) else tf.int32
+        return container[map_leaves(lambda part: _index_part(state, part, dtype), key)]
     if isinstance(container, Array) and container.tensor.shape.rank == 1 and numbers.kind_of(key) is int:
         index = sequences.checked_index(state, key, length(state, container), "index is out of bounds")
         return Array.of(get_item(state, container.tensor, index))
@@ -151,6 +153,19 @@ def contains(state: State, container: Any, item: Any) -> Any:
         steps, count = divmod(item - container.start, container.step), state.apply(len, container)
         return both(steps[1] == 0, lambda: steps[0] >= 0, lambda: steps[0] < count)
     state.outside.use([container, item])
+    if (
+        isinstance(item, Number | Deferred)
+        and isinstance(container, (*_SEQUENCES, set, frozenset))
+        and is_table(container)
+    ):
+        return look_up(state, operator.contains, container, item, examples=[True])
+    if (
+        isinstance(item, tf.Tensor)
+        and item.shape.rank == 0
+        and isinstance(container, _SEQUENCES)
+        and is_table(container)
+    ):
+        return Number(tf.reduce_any(item == list(container)))
     if isinstance(container, Stream) or is_tensor(container) or has_rows(container):
         return state.apply(
             any, state.apply(map, lambda x: state.apply(operator.eq, x, item), stream_of(state, container))

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.operators.graph_calls import close_shapes
+from graphlift.operators.graph_calls import call_graph_library, close_shapes
 from graphlift.operators.protocols import insist, truth, when
 from graphlift.operators.shapes import Shape, shape_of
 from graphlift.operators.table import method, overload
@@ -179,6 +179,14 @@ def check_numerics(state: State, *args: Any, **kwargs: Any) -> Any:
     error = tf.errors.InvalidArgumentError(None, None, str(args[1] if args[1:] else kwargs.get("message")))
     insist(state, tf.reduce_all(tf.math.is_finite(args[0])), error)
     return tf.identity(args[0])
+
+
+@overload(tf.vectorized_map)
+def vectorized_map(state: State, fn: Any, *args: Any, **kwargs: Any) -> Any:
+    """The function is traced into this graph and then batched, so its draws must stay stateful to differ by row."""
+    state.outside.use([fn, args, kwargs])
+    with state.having(is_portable=True):
+        return call_graph_library(state, tf.vectorized_map, "tensorflow", (fn, *args), kwargs)
 
 
 @overload(tf.cond)
