@@ -1,6 +1,6 @@
 """Converted code in a graph that TensorFlow is building, where no Python can run beside the graph."""
 
-import types
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -33,7 +33,7 @@ def as_tensors(value: Any) -> Any:
     return value if all(a is b for a, b in zip(children, parts.children)) else parts.rebuild(children)
 
 
-def run_in_callback(state: State, body: types.FunctionType) -> Any:
+def run_in_callback(state: State, body: Callable[[], Any]) -> Any:
     """Run a function that `tf.cond`, `Dataset.map` or their kin are tracing into a graph of their own."""
     graph, line = default_graph(), Line(body.__code__.co_filename, body.__code__.co_firstlineno)
     state.journal.begin()
@@ -59,7 +59,7 @@ def run_in_callback(state: State, body: types.FunctionType) -> Any:
     return result
 
 
-def run_standalone(body: types.FunctionType) -> Any:
+def run_standalone(body: Callable[[], Any]) -> Any:
     """Run converted code that some other tracer called, as in `tf.function(graphlift.convert(f))`."""
     state = new_state(default_graph(), Line(body.__code__.co_filename, body.__code__.co_firstlineno))
     with entered(state):

@@ -1,35 +1,39 @@
 """A function's parameters, and binding a call to them."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 Arguments = tuple[Any, ...]
 """One value for each parameter. `*args` is one tuple, and `**kwargs` one dict."""
 
+_ANYTHING = inspect.signature(lambda *args, **kwargs: None)
+
+
+def signature_of(function: Callable[..., Any], follow_wrapped: bool) -> inspect.Signature:
+    try:
+        return inspect.signature(function, follow_wrapped=follow_wrapped)
+    except ValueError:  # Some builtins do not say.
+        return _ANYTHING
+
 
 class Parameters:
     def __init__(self, function: Callable[..., Any], name: str) -> None:
-        self.signature = inspect.signature(function, follow_wrapped=False)
+        self.signature = signature_of(function, follow_wrapped=False)
         self.names = list(self.signature.parameters)
-        self.bind = self._binder(name)
+        self.defaults = {p.name: p.default for p in self.signature.parameters.values() if p.default is not p.empty}
+        self._name = name
+        self.bind = self.binder(self.defaults)
 
-    def _binder(self, name: str) -> Callable[..., Arguments]:
+    def binder(self, defaults: Mapping[str, Any]) -> Callable[..., Arguments]:
         """Python binds a call in C, twenty times as fast as `Signature.bind`, and with its own errors."""
         parameters = self.signature.parameters.values()
-        defaults = [parameter.default for parameter in parameters]
-        bare = [
-            parameter.replace(
-                annotation=parameter.empty, default=parameter.empty if default is parameter.empty else None
-            )
-            for parameter, default in zip(parameters, defaults)
-        ]
-        header = str(inspect.Signature(bare))[1:-1]
-        bind = eval(f"lambda {header}: ({''.join(f'{name}, ' for name in self.names)})", {})
-        given = [parameter for parameter in parameters if parameter.default is not parameter.empty]
-        bind.__defaults__ = tuple(p.default for p in given if p.kind is not p.KEYWORD_ONLY)
-        bind.__kwdefaults__ = {p.name: p.default for p in given if p.kind is p.KEYWORD_ONLY}
-        bind.__qualname__ = name
+        bare = inspect.Signature([p.replace(annotation=p.empty, default=p.empty) for p in parameters])
+        bind = eval(f"lambda {str(bare)[1:-1]}: ({''.join(f'{name}, ' for name in self.names)})", {})
+        given = [p for p in parameters if p.name in defaults]
+        bind.__defaults__ = tuple(defaults[p.name] for p in given if p.kind <= p.POSITIONAL_OR_KEYWORD)
+        bind.__kwdefaults__ = {p.name: defaults[p.name] for p in given if p.kind is p.KEYWORD_ONLY}
+        bind.__qualname__ = self._name
         return bind  # type: ignore[no-any-return]
 
     def unbind(self, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -3,6 +3,7 @@
 from graphlift.operators.overloads import (
     arithmetic,
     attributes,
+    distribute,
     folds,
     iteration,
     keras,
@@ -21,6 +22,7 @@ from graphlift.operators.overloads import (
 __all__ = [
     "arithmetic",
     "attributes",
+    "distribute",
     "folds",
     "iteration",
     "keras",

@@ -1,0 +1,1 @@
+"""SavedModels: writing them safely, and calling the ones that exist."""

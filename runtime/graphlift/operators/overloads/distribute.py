@@ -1,0 +1,28 @@
+"""`tf.distribute`, which runs each replica's Python on a thread of its own."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from graphlift.operators.foreign import as_tensors
+from graphlift.operators.table import method
+from graphlift.staging.branches import resume, run_scope
+from graphlift.staging.context import entered
+from graphlift.staging.state import State
+from graphlift.tf_private.tracing import without_autograph
+
+
+@method(tf.distribute.Strategy, "run")
+@method(tf.distribute.StrategyExtended, "call_for_each_replica")
+def run_on_replicas(state: State, bound: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
+    """The threads take turns, so they share the trace. Each needs its own position in the program."""
+
+    def on_replica(*args: Any, **kwargs: Any) -> Any:
+        position: dict[str, Any] = {name: list(getattr(state, name)) for name in ("graphs", "blocks", "roots")}
+        own = dataclasses.replace(state, scopes=[], **position)
+        with entered(own), without_autograph():
+            return as_tensors(resume(own, run_scope(own, lambda: own.apply(fn, *args, **kwargs))))
+
+    state.outside.use([args, kwargs])
+    return bound(on_replica, *args, **kwargs)
