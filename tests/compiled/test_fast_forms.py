@@ -43,7 +43,7 @@ def test_gradient_of_a_convolution_kernel(check):
             loss = tf.reduce_mean(tf.nn.conv2d(tf.nn.conv2d(images, thin, 1, "VALID"), deep, 2, "SAME") ** 2)
         return tape.gradient(loss, [thin, deep])
 
-    check(function, [[normal(8, 35, 34, 2), normal(2, 3, 2, 4), normal(3, 3, 4, 2)]])
+    check(function, [[normal(16, 35, 34, 2), normal(2, 3, 2, 4), normal(3, 3, 4, 2)]])
 
 
 def test_reductions(check):
@@ -66,6 +66,17 @@ def test_convolution_and_pooling(check, padding, window, stride):
 
     # Rounding makes ties, of which the first gets the gradient.
     check(function, [[np.round(normal(2, 9, 8, 2)), normal(3, 2, 2, 4)]])
+
+
+def test_a_nan_survives_a_loop_kernel(check):
+    def function(x, n):
+        results = [x] * 4
+        for _ in range(n):
+            a, b, c, d = results
+            results = [tf.nn.relu6(a), tf.nn.relu(b), tf.maximum(0.0, c), tf.clip_by_value(d, 0.0, 1.0)]
+        return results
+
+    check(function, [[[np.nan, -1.0, 7.0] * 100, 2]])
 
 
 @pytest.mark.parametrize("operation", [tf.sin, tf.cos, tf.math.log, tf.math.log1p, tf.nn.softplus])

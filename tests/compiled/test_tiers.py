@@ -43,6 +43,14 @@ def test_only_a_hot_trace_is_compiled(executables, compiles, no_race):
     assert (report.tier, report.calls, report.failed_speculations, compiles()) == ("compiled", 51, 0, 1)
 
 
+def test_a_large_graph_waits_until_compiling_could_pay(executables, monkeypatch):
+    monkeypatch.setattr(tiers, "LARGE_GRAPH", 1)
+    monkeypatch.setattr(tiers, "COMPILE_SECONDS_PER_OP", float("inf"))
+    function = graphlift.function(triangle)
+    assert {int(function(tf.constant(4))) for _ in range(50)} == {6}
+    assert executables[-1].report().compile_seconds == 0
+
+
 def test_a_list_that_keeps_growing_is_compiled_a_few_times(executables, compiles, no_race):
     function = graphlift.function(squares)
     for n in range(1, 300):
@@ -63,8 +71,8 @@ def test_speculation_that_keeps_failing_stops(executables, no_race):
 def test_shapes_are_specialised_up_to_a_limit(executables, compiles, no_race, monkeypatch):
     monkeypatch.setattr(executable, "MOST_SHAPES", 3)
     function = graphlift.function(tf.reduce_sum, input_signature=[tf.TensorSpec([None])])
-    for n in range(1, 7):
-        assert {float(function(tf.ones(n))) for _ in range(20)} == {n}
+    for _ in range(20):
+        assert [float(function(tf.ones(n))) for n in range(1, 7)] == [1, 2, 3, 4, 5, 6]
     assert (compiles(), executables[-1].report().calls) == (3, 120)
 
 

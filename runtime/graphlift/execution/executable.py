@@ -57,7 +57,7 @@ class Executable:
         self._trace = Trace(graph, self.plain, bool(jit_compile or _at_once), is_strict=bool(jit_compile))
         self._tiers: dict[Hashable, Tiers] = {}
         self._runs: dict[Hashable, Run] = {}
-        self._plain_calls = 0
+        self._plain_calls, self._is_full = 0, False
         self._never_compiles = jit_compile is False
         count = len(graph.inputs) - len(graph.internal_captures) - len(graph.deferred_internal_captures)
         self._open = [i for i, tensor in enumerate(graph.inputs[:count]) if not tensor.shape.is_fully_defined()]
@@ -77,20 +77,24 @@ class Executable:
         return (self._runs.get(shapes) or self._admit(shapes))(inputs)
 
     def _admit(self, shapes: Hashable) -> Run:
-        known = list(self._tiers.items())
-        cold = [key for key, tiers in known if tiers.is_cold]
-        if len(known) - len(cold) >= MOST_SHAPES:
-            dropped = cold
-        else:
-            dropped = cold[: len(cold) // 2] if len(cold) >= MOST_COLD_SHAPES else []
-        for key in dropped:
-            self._runs.pop(key, None)
-            if (tiers := self._tiers.pop(key, None)) is not None:
-                self._plain_calls += tiers.calls
-        if len(known) - len(cold) >= MOST_SHAPES:
+        if self._is_full:
             return self._run_plain
-        self._tiers[shapes] = Tiers(self._trace, functools.partial(self._runs.__setitem__, shapes))
+        if len(self._tiers) >= MOST_SHAPES + MOST_COLD_SHAPES:
+            self._forget_cold(MOST_COLD_SHAPES // 2)
+        self._tiers[shapes] = Tiers(self._trace, functools.partial(self._publish, shapes))
         return self._runs.get(shapes, self._run_plain)
+
+    def _publish(self, shapes: Hashable, run: Run) -> None:
+        self._runs[shapes] = run
+        if shapes in self._tiers and sum(not tiers.is_cold for tiers in list(self._tiers.values())) >= MOST_SHAPES:
+            self._is_full = True
+            self._forget_cold(len(self._tiers))
+
+    def _forget_cold(self, count: int) -> None:
+        for shapes in [shapes for shapes, tiers in list(self._tiers.items()) if tiers.is_cold][:count]:
+            self._runs.pop(shapes, None)
+            if (tiers := self._tiers.pop(shapes, None)) is not None:
+                self._plain_calls += tiers.calls
 
     def compiler_ir(self, inputs: list[Any], stage: str = "hlo") -> Any:
         """What XLA makes of the graph for these inputs, at one of the stages that `tf.function` knows."""

@@ -14,6 +14,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import tensorflow as tf
+
 from graphlift.errors import CompilationError
 from graphlift.execution import budget
 from graphlift.execution.compiled import islands
@@ -29,12 +31,14 @@ from graphlift.tf_private import compiling
 
 # A trace is hot after this many calls, or after a few that took this long together.
 HOT_CALLS, FEW_CALLS, HOT_SECONDS = 16, 3, 2.0
+# Compiling a large graph takes a minute and hundreds of megabytes, so it must first have run for as long.
+LARGE_GRAPH, COMPILE_SECONDS_PER_OP = 8000, 0.005
 WATCHED_CALLS = 8
 MOST_COMPILES = 10
 # Speculation is failing when this many misses fall within twice as many calls.
 MOST_MISSES = 12
-# In estimated nanoseconds, so about a quarter of a second.
-FIRST_FUEL, FUEL_GROWTH = 1 << 28, 16
+# In estimated nanoseconds. The estimates can be ten times too low, and Ctrl-C should work within a second.
+FIRST_FUEL, FUEL_GROWTH = 1 << 26, 16
 
 
 @dataclasses.dataclass
@@ -50,6 +54,10 @@ class Trace:
     @functools.cached_property
     def source(self) -> Source:
         return Source(self.graph)
+
+    @functools.cached_property
+    def size(self) -> int:
+        return len(self.graph.get_operations())
 
 
 class Tiers:
@@ -136,9 +144,20 @@ class Tiers:
         # The first call also prepares the graph.
         if self._plain_calls > 1 and not compiling.determinism_enabled():
             self._plain_seconds += time.perf_counter() - start
-        if self._plain_calls >= (FEW_CALLS if self._plain_seconds > HOT_SECONDS else HOT_CALLS):
+        if self._is_hot():
+            # A compiled call may always take as long as a plain one did.
+            usual = int(1e9 * self._plain_seconds / self._plain_calls)
+            self._options = dataclasses.replace(self._options, fuel=max(FIRST_FUEL, usual))
             self._enter(self._compile)
         return results
+
+    def _is_hot(self) -> bool:
+        if self._plain_calls < (FEW_CALLS if self._plain_seconds > HOT_SECONDS else HOT_CALLS):
+            return False
+        ops = self._trace.size
+        return (
+            ops < LARGE_GRAPH or compiling.determinism_enabled() or self._plain_seconds > ops * COMPILE_SECONDS_PER_OP
+        )
 
     def _watch(self, until: int, inputs: list[Any]) -> Sequence[Any]:
         self._plain_calls += 1
@@ -172,6 +191,9 @@ class Tiers:
 
     def _build(self, inputs: list[Any]) -> Program | Islands:
         if not self._is_whole:
+            handles = [id(t) for t in (*inputs, *self._trace.graph.external_captures) if t.dtype == tf.resource]
+            if len(set(handles)) < len(handles):
+                raise Blocked(None, "XLA cannot be given one variable twice")
             return Islands(self._trace.source, self._sizes, self._options)
         program = self.program(inputs)
         self._compiles += 1

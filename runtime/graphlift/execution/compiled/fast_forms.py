@@ -22,7 +22,7 @@ NARROW = 32
 SHORTEST_UNROLLED = 4
 # Below this many elements, the dispatch of extra kernels costs more than they save.
 WORTHWHILE = 2048
-MOST_TAPS, LARGEST_PATCHES = 27, 1 << 24
+MOST_TAPS, FEWEST_PATCHES = 27, 1 << 14
 
 
 def _stored(tensor: Tensor) -> Tensor:
@@ -131,24 +131,19 @@ def _convolution(op: Op) -> Tensor | None:
 
 
 def _kernel_gradient(op: Op) -> Tensor | None:
-    """One product of patches and gradients. XLA would convolve with a window as large as the image."""
+    """For a first layer, one product with the patches. XLA would convolve with an image-sized window."""
     images, _, gradient = op.inputs
     (tall, wide, depth, filters), (_, down, across, _) = dims(op.outputs[0]), op.get_attr("strides")
     batch, rows, columns, _ = dims(gradient)
     count = batch * rows * columns
-    if not _is_ordinary(op, images, depth) or not WORTHWHILE <= count <= LARGEST_PATCHES // (tall * wide * depth):
+    if not _is_ordinary(op, images, depth) or tall * wide * depth > MOST_TAPS or count < FEWEST_PATCHES:
         return None
     spans = (rows - 1) * down + 1, (columns - 1) * across + 1
     images = _with_margins(images, spans[0] + tall - 1, spans[1] + wide - 1)
     taps = itertools.product(range(tall), range(wide))
     shifted = [images[:, i : i + spans[0] : down, j : j + spans[1] : across] for i, j in taps]
-    gradient = reshape(gradient, [count, filters])
-    if depth < SHORTEST_UNROLLED:
-        patches = tf.stack([tf.transpose(reshape(part, [count, depth])) for part in shifted])
-        product = tf.matmul(_stored(reshape(patches, [-1, count])), gradient)
-    else:
-        patches = _stored(reshape(tf.concat(shifted, 3), [count, -1]))
-        product = tf.transpose(_stored(tf.matmul(_transposed(gradient), patches)))
+    patches = tf.stack([tf.transpose(reshape(part, [count, depth])) for part in shifted])
+    product = tf.matmul(_stored(reshape(patches, [-1, count])), reshape(gradient, [count, filters]))
     return reshape(product, dims(op.outputs[0]))
 
 

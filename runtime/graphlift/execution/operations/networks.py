@@ -27,6 +27,11 @@ def _gated(is_open: Callable[[Tensor], Tensor]) -> Rule:
     return rewritten(lambda op, gradient, features: tf.where(is_open(features), gradient, gradient * 0))
 
 
+def _relu6(op: Op, x: Tensor) -> Tensor:
+    """In a loop that runs as one kernel, XLA's clamp drops a NaN."""
+    return tf.where(x > 6, scalar(6, x), tf.nn.relu(x))
+
+
 def _elu_gradient(op: Op, gradient: Tensor, outputs: Tensor) -> Tensor:
     """For a NaN, eager takes the slope of the linear side."""
     return tf.where(outputs < 0, (outputs + 1) * gradient, gradient)
@@ -59,6 +64,7 @@ def _is_finite(op: Op, values: Tensor, *others: Tensor) -> Tensor | None:
 
 
 ROWS: dict[str, Rule] = {
+    "Relu6": rewritten(_relu6),
     "ReluGrad": _gated(lambda features: features > 0),
     "Relu6Grad": _gated(lambda features: (features > 0) & (features < 6)),
     "EluGrad": rewritten(_elu_gradient),

@@ -23,7 +23,7 @@ SUMS = """
 NETWORKS = """
     AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad BiasAdd BiasAddGrad Conv2D Conv2DBackpropFilter Conv2DBackpropInput
     Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter
-    DepthwiseConv2dNativeBackpropInput Elu LeakyRelu LeakyReluGrad LogSoftmax Relu Relu6 ResizeBilinear
+    DepthwiseConv2dNativeBackpropInput Elu LeakyRelu LeakyReluGrad LogSoftmax Relu ResizeBilinear
     ResizeNearestNeighbor Selu SigmoidGrad Softplus SoftplusGrad Softsign SoftsignGrad TanhGrad
 """.split()
 # These matter only to a gradient or to a session, and both are past.
