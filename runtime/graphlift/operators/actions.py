@@ -18,6 +18,7 @@ from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
 from graphlift.staging.values import Array, Deferred, Host, Staged, is_dynamic
+from graphlift.staging.variables import has_written
 
 
 def _is_dynamic(*values: Any) -> bool:
@@ -31,7 +32,7 @@ def act(state: State, nature: Nature, function: Any, args: Sequence[Any], kwargs
     if nature is Nature.RANDOM:
         # A buffer that is only sampled needs no guard on its items.
         state.outside.use([[arg for arg in args if not state.outside.is_untouched(arg)], kwargs])
-    is_first = not state.failures.effects if nature is Nature.ACTION else nature not in state.in_graph
+    is_first = not has_written(state) if nature is Nature.ACTION else nature not in state.in_graph
     if nature is Nature.CLOCK and Liberty.EARLY_CLOCK in state.speculation.withdrawn:
         is_first = False
     elif nature is Nature.CLOCK and (not is_first or state.journal.is_conditional):

@@ -118,6 +118,7 @@ def is_live(value: Any) -> bool:
 def ask(state: "State", value: Deferred, slot: Slot) -> tf.Tensor:
     """Bring a value that only Python can compute back into the graph."""
     _require_python(state, "this value")
+    state.failures.effects += 1
     state.failures.checkpoint(state)
 
     def handle(call: Call, value: Callable[[], Any]) -> list[tf.Tensor]:

@@ -122,7 +122,7 @@ def _evaluate(state: "State", value: Any, known: dict[Any, Any]) -> Any:
     if op not in known:
         if private.subgraphs(op) or not tf.executing_eagerly() and op.type != "Const":
             raise _NeedsGraph
-        if private.is_stateful(op) and (op.type != "ReadVariableOp" or _has_written(state)):
+        if private.is_stateful(op) and (op.type != "ReadVariableOp" or has_written(state)):
             raise _NeedsGraph
         inputs = [_evaluate(state, tensor, known) for tensor in op.inputs]
         try:
@@ -132,6 +132,7 @@ def _evaluate(state: "State", value: Any, known: dict[Any, Any]) -> Any:
     return tf.convert_to_tensor(known[op][value.value_index], value.dtype)
 
 
-def _has_written(state: "State") -> bool:
+def has_written(state: "State") -> bool:
+    """Whether the graph so far has an effect, or a check that could end the call."""
     roles = (role_of(op, False) for graph in state.graphs for op in getattr(graph, "fallible", ()))
     return any(role in (Role.WRITER, Role.BARRIER) for role in roles)

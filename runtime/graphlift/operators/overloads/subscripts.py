@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from graphlift.guards.admission import is_table
 from graphlift.operators.actions import act_on
-from graphlift.operators.host_functions import call_on_host, look_up
+from graphlift.operators.host_functions import as_array, call_on_host, host_value, look_up
 from graphlift.operators.logic import both, either
 from graphlift.operators.overloads import mappings, sequences
 from graphlift.operators.protocols import insist, special_method, truth
@@ -18,6 +18,7 @@ from graphlift.operators.streams import Range, Stream, stream_of
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import merged, packed, to_tensor
 from graphlift.staging import numbers, rows
+from graphlift.staging.context import user_line
 from graphlift.staging.effects import ask
 from graphlift.staging.slots import INDEX
 from graphlift.staging.state import State
@@ -71,6 +72,13 @@ def _index_part(state: State, part: Any, dtype: tf.DType) -> Any:
     return to_tensor(part, dtype if is_integer else None) if isinstance(part, Staged) else part
 
 
+def _is_sliced_by_graph(state: State, array: Any, key: Any) -> bool:
+    """Whether this takes a batch of a NumPy array, which a graph can do unless the batch is then changed."""
+    is_numeric = isinstance(host_value(array), np.ndarray) and host_value(array).dtype.kind in "biuf"
+    is_fixed = ("array", user_line()) not in state.speculation.withdrawn
+    return is_numeric and is_fixed and isinstance(key, slice) and any(map(is_dynamic, leaves(key)))
+
+
 @overload(operator.getitem, whole_from=1)
 def get_item(state: State, container: Any, key: Any) -> Any:
     if own := special_method(state, container, "__getitem__"):
@@ -82,6 +90,8 @@ def get_item(state: State, container: Any, key: Any) -> Any:
     if isinstance(container, Array) and container.tensor.shape.rank == 1 and numbers.kind_of(key) is int:
         index = sequences.checked_index(state, key, length(state, container), "index is out of bounds")
         return Array.of(get_item(state, container.tensor, index))
+    if _is_sliced_by_graph(state, container, key):
+        return as_array(state, get_item(state, tf.convert_to_tensor(container), key))
     if isinstance(key, Choice):
         return state.apply(_get_option, container, key)
     if isinstance(container, _SEQUENCES):
