@@ -53,10 +53,11 @@ def test_users_text_stays_text_in_a_picture(graph):
 def test_signature_prints_and_library_control_flow(graph):
     Path("sample.py").write_text(
         "import tensorflow as tf\n"
-        "print('importing')\n"
+        "seen = [print('importing')]\n"
         "@tf.function(input_signature=[tf.TensorSpec([None], tf.float32)])\n"
         "def f(x):\n"
         "    print(x)\n"
+        "    seen.append(x)\n"
         "    return tf.map_fn(tf.exp, x)\n"
     )
     status, out, err = graph("sample.py:f")

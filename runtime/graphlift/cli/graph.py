@@ -34,6 +34,7 @@ import graphlift
 from graphlift.cli import CommandError
 from graphlift.cli.display import show_code
 from graphlift.cli.substitution import substitute_tf_function
+from graphlift.inspection.collecting import collecting
 
 _TENSOR = re.compile(r"(?P<dtype>[a-z]\w*)\[(?P<sizes>\.\.\.|(?:[?]|\d+)(?:,(?:[?]|\d+))*,?|)\]")
 _KEYWORD = re.compile(r"(?:([^\W\d]\w*)=)?(.*)", re.DOTALL)
@@ -129,14 +130,19 @@ def _find(module: ModuleType, name: str) -> Any:
 def _trace(function: Any, name: str, parsed: list[tuple[str | None, Any]]) -> Any:
     args = [_as_argument(value) for keyword, value in parsed if keyword is None]
     kwargs = {keyword: _as_argument(value) for keyword, value in parsed if keyword is not None}
-    staged = function if isinstance(function, graphlift.Function) else graphlift.function(function)
-    if parsed or staged.input_signature is None:
-        signature = inspect.signature(staged.python_function)
+    declared = None
+    if isinstance(function, graphlift.Function):
+        function, declared = function.python_function, function.input_signature
+    if parsed or declared is None:
+        signature = inspect.signature(function)
         try:
             signature.bind(*args, **kwargs)
         except TypeError as error:
             raise CommandError(f"{name}({', '.join(signature.parameters)}): {error}") from None
-    return staged.get_concrete_function(*args, **kwargs).graph
+    with collecting() as records:
+        concrete = graphlift.function(function, input_signature=declared).get_concrete_function(*args, **kwargs)
+    # `concrete.graph` is the graph for export, which cannot print or write to Python objects as a call's does.
+    return (records[-1].trace() or concrete).graph
 
 
 def _as_argument(value: Any) -> Any:
