@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import sys
 import threading
 import weakref
 from collections import deque
@@ -17,11 +18,12 @@ from graphlift.api.signatures import Signature
 from graphlift.api.specs import spec_of, without_objects
 from graphlift.errors import ReleasedError
 from graphlift.guards.history import History
-from graphlift.guards.program import Draws, Miss
+from graphlift.guards.program import Draws, Entry, Guard, Miss
 from graphlift.inspection.records import Record, record
 from graphlift.staging.context import local
 from graphlift.staging.readers import Kept
 from graphlift.staging.structures import map_leaves
+from graphlift.tf_private.exporting import keras_scopes
 from graphlift.tf_private.tracing import EagerTensor
 from graphlift.tracing.parameters import Arguments
 from graphlift.tracing.trace import Trace
@@ -47,6 +49,13 @@ def find(traces: Iterable[Trace], arguments: Arguments, draws: Draws, same_shape
             if not same_shapes or all(a.shape == b.shape for a, b in zip(found[0], candidate.graph.inputs)):
                 return candidate, *found
     return None
+
+
+def _within_keras_scopes(enter: Entry) -> Entry:
+    """Keras's scopes change what a weight reads as, so a trace that has weights holds only in those it was made in."""
+    scopes_then = keras_scopes()
+    guard = Guard("Keras's stateless or autocast scope", str(scopes_then))
+    return lambda arguments, draws: enter(arguments, draws) if keras_scopes() == scopes_then else Miss(guard, None)
 
 
 class Dispatcher:
@@ -142,6 +151,8 @@ class Dispatcher:
     def _keep(self, new: Trace, shelf: str) -> None:
         if not all(isinstance(capture, EagerTensor) for capture in new.graph.external_captures):
             return  # It belongs to the graph whose tensors it captured.
+        if new.graph.external_captures and "keras" in sys.modules:
+            new.enter = _within_keras_scopes(new.enter)
         owner, kept = weakref.ref(self), weakref.ref(new)
 
         def forget(_: object) -> None:

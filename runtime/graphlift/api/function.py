@@ -9,13 +9,14 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Self, overload
 
+import numpy as np
 import tensorflow as tf
 
 from graphlift.api import scopes
 from graphlift.api.concrete import ConcreteFunction, format_signature
 from graphlift.api.definition import Definition, Options
 from graphlift.api.dispatcher import Dispatcher
-from graphlift.api.environments import EAGER, environment
+from graphlift.api.environments import EAGER, Graph, environment
 from graphlift.api.specs import is_savable, placeholders, spec_of
 from graphlift.errors import SignatureError
 from graphlift.inspection.report import Explanation, report_of
@@ -23,6 +24,7 @@ from graphlift.inspection.tracebacks import hide_our_frames
 from graphlift.libraries import Staging
 from graphlift.staging.structures import map_leaves
 from graphlift.tf_private import exporting as private
+from graphlift.tf_private.tracing import FuncGraph
 from graphlift.tracing.parameters import Arguments, signature_of
 
 
@@ -98,7 +100,8 @@ class Function(Staging, private.NativeFunction):  # type: ignore[misc]
 
     @property
     def name(self) -> str:
-        return self._definition.name
+        """Keras names scopes after it, so it has to be a valid name for an operation."""
+        return self._definition.graph_name
 
     @property
     def input_signature(self) -> tuple[Any, ...] | None:
@@ -149,8 +152,10 @@ class Function(Staging, private.NativeFunction):  # type: ignore[misc]
         bound.apply_defaults()
         arguments = parameters.bind(*bound.args, **bound.kwargs)
         if signature:
-            with placeholders(tf.TensorSpec([])).graph.as_default():
-                conformed = signature.apply(placeholders(map_leaves(spec_of, arguments)), environment().to_tensor)
+            with FuncGraph("signature").as_default() as graph:
+                # Arrays are left for the signature to convert.
+                general = map_leaves(lambda leaf: leaf if isinstance(leaf, np.ndarray) else spec_of(leaf), arguments)
+                conformed = signature.apply(placeholders(general, graph), Graph().to_tensor)
             arguments, _ = signature.generalise(conformed)
         specs = dict(zip(parameters.names, map_leaves(spec_of, arguments)))
         if self._definition.options.input_signature is not None:

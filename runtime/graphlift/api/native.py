@@ -15,6 +15,7 @@ from graphlift.guards.history import History
 from graphlift.libraries import Staging
 from graphlift.staging.values import is_tensor
 from graphlift.tf_private.exporting import as_native
+from graphlift.tf_private.tracing import watched_variables
 from graphlift.tracing.parameters import Arguments
 from graphlift.tracing.tracer import trace
 
@@ -24,7 +25,7 @@ class NativeView:
 
     def __init__(self, dispatcher: Dispatcher, specs: Arguments, visible: inspect.BoundArguments) -> None:
         self._arguments = placeholders(specs)
-        with holding(TRACING), tf.init_scope():
+        with holding(TRACING):
             request = dispatcher.request(self._arguments, [], will_run=False, is_portable=True)
             traced = trace(dataclasses.replace(request, history=History()))
         self._trace, graph = traced.trace, traced.trace.graph
@@ -42,13 +43,12 @@ class NativeView:
             graph.structured_outputs = tf.nest.map_structure(_as_output, result)
         graph.outputs = components(graph.structured_outputs)
         graph.inputs = [*(inputs[id(x)] for x in order), *graph.internal_captures, *graph.deferred_internal_captures]
-        graph.variables = list({id(v): v for v in (*graph.variables, *graph._watched_variables)}.values())
+        graph.variables = watched_variables(graph)
         with tf.init_scope():
             self.function = as_native(graph, visible, flat_names(visible))
 
     def is_current(self) -> bool:
-        with tf.init_scope():
-            return find([self._trace], self._arguments, []) is not None
+        return find([self._trace], self._arguments, []) is not None
 
 
 def _as_output(value: Any) -> Any:

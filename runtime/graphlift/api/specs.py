@@ -56,7 +56,7 @@ def components(value: Any) -> list[Any]:
     return [part for part in flat if isinstance(part, tf.Tensor | tf.TensorSpec)]
 
 
-def placeholders(specs: Any) -> Any:
+def placeholders(specs: Any, graph: Any = None) -> Any:
     """`specs` with a symbolic value for each spec. A trace made with them takes any values that fit."""
 
     def make(part: Any) -> Any:
@@ -65,7 +65,7 @@ def placeholders(specs: Any) -> Any:
     def replace(leaf: Any) -> Any:
         return tf.nest.map_structure(make, leaf, expand_composites=True) if isinstance(leaf, tf.TypeSpec) else leaf
 
-    with FuncGraph("signature").as_default():
+    with (graph or FuncGraph("signature")).as_default():
         return map_leaves(replace, specs)
 
 
