@@ -92,5 +92,5 @@ class Trace:
             if int(match[1]) < len(self.checks):
                 return self.checks[int(match[1])]((), kept)  # type: ignore[no-any-return]
         if isinstance(error, tf.errors.OpError):
-            return locate(error, self.graph)
+            return locate(error, self.graph)  # type: ignore[no-any-return]
         return foreign_tensor(self.graph, inputs) or error
