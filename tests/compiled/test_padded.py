@@ -36,6 +36,15 @@ ON_KEPT_ROWS = {
     "products": lambda y: [y @ tf.ones([3, 2]), tf.matmul(y, y, transpose_a=True), tf.matmul(y, y, transpose_b=True)],
     "scans": lambda y: [tf.nn.softmax(y[:, 0]), tf.nn.log_softmax(y), tf.cumsum(y), tf.cumsum(y, reverse=True)],
     "gathers": lambda y: [tf.gather(y, [1, 0]), y[y[:, 0] > 0], tf.where(y > 0), tf.gather_nd(y, tf.where(y > 0))],
+    "sums": lambda y: [
+        tf.einsum("ij,kj->ik", y, y),
+        tf.einsum("...j,...k->...jk", y, y),
+        tf.einsum("ij,ik->jk", y, y),
+        tf.nn.l2_loss(y),
+        tf.linalg.band_part(y, 1, 0),
+        tf.math.unsorted_segment_sum(y, tf.argmax(y, 1), 3),
+        tf.scatter_nd(tf.argmin(y, 1)[:, None], y, [4, 3]),
+    ],
     "sized": lambda y: [
         tf.range(len(y)),
         tf.zeros([len(y), 2]),

@@ -154,10 +154,9 @@ class Tiers:
     def _is_hot(self) -> bool:
         if self._plain_calls < (FEW_CALLS if self._plain_seconds > HOT_SECONDS else HOT_CALLS):
             return False
-        ops = self._trace.size
-        return (
-            ops < LARGE_GRAPH or compiling.determinism_enabled() or self._plain_seconds > ops * COMPILE_SECONDS_PER_OP
-        )
+        if self._trace.size < LARGE_GRAPH or compiling.determinism_enabled():
+            return True
+        return self._plain_seconds > self._trace.size * COMPILE_SECONDS_PER_OP
 
     def _watch(self, until: int, inputs: list[Any]) -> Sequence[Any]:
         self._plain_calls += 1

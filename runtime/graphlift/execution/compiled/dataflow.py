@@ -203,11 +203,11 @@ def in_order(roots: Iterable[Node], earlier: Callable[[Node], Iterable[Node]]) -
     return ordered[:-1]
 
 
-def varying(tensors: Iterable[Tensor], *loops: Loop) -> list[Node]:
-    """The nodes that compute `tensors` from the variables of `loops`, variables included."""
+def varying(tensors: Iterable[Tensor], loop: Loop) -> list[Node]:
+    """The nodes that compute `tensors` from the variables of `loop`, variables included."""
 
     def among(tensors: Iterable[Tensor]) -> list[Node]:
-        return [producer(t) for t in tensors if not t.graph.depends[t.op].isdisjoint(loops)]
+        return [producer(t) for t in tensors if varies(t, loop)]
 
     return in_order(among(tensors), lambda node: among(operands(node)))
 

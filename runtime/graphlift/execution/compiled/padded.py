@@ -1,6 +1,7 @@
 """Lowers operations on padded tensors: the row runs on the data, and the sizes are worked out here."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,9 @@ ELEMENTWISE = """
 """.split()
 # Their rows check each element, and ones pass every check.
 CHECKED = "Cast CheckNumerics Div FloorDiv FloorMod Mod Pow TruncateDiv TruncateMod".split()
+
+# Where the indices and the updates are among the inputs.
+SCATTERED = {"ScatterNd": (0, 1), "TensorScatterAdd": (1, 2), "TensorScatterSub": (1, 2), "UnsortedSegmentSum": (1, 0)}
 
 
 def _lowest(dtype: tf.DType) -> Any:
@@ -248,6 +252,53 @@ def _matmul(lowering: Lowering, op: Op, a: Value, b: Value) -> Value:
     return padded(lowering.dense(op, *operands)[0], [*batch, sizes_of(a)[-3 - inner_a], sizes_of(b)[-3 - inner_b]])
 
 
+def _einsum(lowering: Lowering, op: Op, *values: Value) -> Value:
+    given, wanted = op.get_attr("equation").decode().split("->")
+    terms = given.split(",")
+    # Digits stand for the axes of an ellipsis, counted from its end.
+    extra = [len(sizes_of(value)) - len(term.replace("...", "")) for term, value in zip(terms, values)]
+    terms = [term.replace("...", "9876543210"[10 - n :]) for term, n in zip(terms, extra)]
+    wanted = wanted.replace("...", "9876543210"[10 - max(extra) :])
+    having = defaultdict(list)
+    for term, value in zip(terms, values):
+        for label, size, capacity in zip(term, sizes_of(value), data_of(value).shape, strict=True):
+            having[label].append((size, capacity))
+    if any(label.isdigit() and len({id(size) for size, _ in pairs}) > 1 for label, pairs in having.items()):
+        raise Uncompilable("it broadcasts a dimension that may depend on the data")
+    sizes = {label: _agreed(lowering, [size for size, _ in pairs]) for label, pairs in having.items()}
+    operands = [
+        resize(masked(value, 0), [min(capacity for _, capacity in having[label]) for label in term])
+        for term, value in zip(terms, values)
+    ]
+    return padded(lowering.dense(op, *operands)[0], [sizes[label] for label in wanted])
+
+
+def _band(lowering: Lowering, op: Op, value: Padded, *widths: Tensor) -> Value:
+    for width, size in zip(widths, value.sizes[-2:]):
+        lowering.require(width <= tf.cast(size, width.dtype))
+    return padded(lowering.dense(op, value.data, *widths)[0], value.sizes)
+
+
+def _of_zero_padded(lowering: Lowering, op: Op, value: Padded) -> list[Tensor]:
+    if op.type == "BiasAddGrad":
+        _constant(value.sizes[-1 if op.get_attr("data_format") == b"NHWC" else 1])
+    return lowering.dense(op, masked(value, 0))
+
+
+def _scatter_add(lowering: Lowering, op: Op, *inputs: Value) -> list[Tensor]:
+    """The padding adds zeros to the first element."""
+    places = SCATTERED[op.type]
+    pair = [inputs[place] for place in places]
+    if any(padded_axes(value) not in ([], [0]) for value in pair):
+        raise Uncompilable("more than its first dimension depends on the data")
+    count, room = _agreed(lowering, [sizes_of(v)[0] for v in pair]), min(data_of(v).shape[0] for v in pair)
+    data = list(inputs)
+    for place, value in zip(places, pair):
+        rest = dims(data_of(value))[1:]
+        data[place] = masked(padded(resize(data_of(value), [room, *rest]), [count, *rest]), 0)
+    return lowering.dense(op, *data)
+
+
 def _one_hot(lowering: Lowering, op: Op, indices: Padded, *others: Tensor) -> Value:
     (result,) = lowering.dense(op, indices.data, *others)
     at = range(len(indices.sizes) + 1)[op.get_attr("axis")]
@@ -269,6 +320,10 @@ PADDED: dict[str, Handler] = {
     **dict.fromkeys(["Cumsum", "Cumprod"], _cumulate),
     **dict.fromkeys(["Unpack", "Split", "SplitV"], _split),
     **dict.fromkeys(["MatMul", "BatchMatMulV2", "BatchMatMulV3"], _matmul),
+    **dict.fromkeys(["L2Loss", "BiasAddGrad"], _of_zero_padded),
+    **dict.fromkeys(SCATTERED, _scatter_add),
+    "Einsum": _einsum,
+    "MatrixBandPart": _band,
     "Mean": _mean,
     "GatherV2": _gather,
     "GatherNd": _gather_nd,

@@ -24,8 +24,8 @@ from graphlift.execution.compiled.variables import VARIABLES
 from graphlift.execution.compiled.writer import Function, Writer, type_attr
 from graphlift.tf_private import compiling
 
-# The code that a status vector starts with.
-SUCCEEDED, FAILED_CHECK, OUT_OF_FUEL = 0, 1, 2
+# A status vector starts with 0 for success, 1 for a failed check, or this.
+OUT_OF_FUEL = 2
 
 
 def _assert(lowering: Lowering, op: Op, condition: Tensor, *message: Value) -> list[Value]:
