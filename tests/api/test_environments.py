@@ -116,5 +116,6 @@ def test_variables_of_a_session():
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         weight = tf.Variable(3.0)
         y = graphlift.function(lambda x: absolute(x) * weight)(tf.constant(-2.0))
+        (gradient,) = tf.gradients(y, weight)
         session.run(weight.initializer)
-        assert session.run([y, tf.gradients(y, weight)[0]]) == [6, 2]
+        assert session.run([y, gradient]) == [6, 2]

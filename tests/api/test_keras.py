@@ -57,3 +57,17 @@ def test_one_loss_object_serves_many_graphs_and_a_metric_hoists_its_state():
 
     assert step(tf.ones([2, 1])) == loss([[1.0]], [[2.0]]) == graphlift.function(loss)(tf.ones([1]), tf.zeros([1]))
     assert len(step.variables) == 2
+
+
+def test_operations_take_the_name_scope_of_each_call():
+    loss = keras.losses.MeanSquaredError()
+
+    @graphlift.function
+    def both(y):
+        with tf.name_scope("first"):
+            first = loss(y, y)
+        with tf.name_scope("second"):
+            return first + loss(y, y)
+
+    operations = both.get_concrete_function(tf.ones([1, 1])).graph.get_operations()
+    assert {op.name.split("/")[0] for op in operations if op.type == "Square"} == {"first", "second"}

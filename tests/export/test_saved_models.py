@@ -96,3 +96,14 @@ def test_private_names_still_mean_what_we_rely_on():
     assert exporting.owner_of(table.resource_handle) is table
     with keras.StatelessScope():
         assert exporting.keras_scopes() == (True, None)
+
+
+def test_a_process_killed_while_saving_leaves_the_earlier_model(tmp_path):
+    graphlift.save({"f": Model().predict}, tmp_path / "m")
+    program = """import os, pathlib, sys
+from graphlift.export.replacing import replacing
+with replacing(pathlib.Path(sys.argv[1])) as new:
+    new.mkdir()
+    os._exit(9)"""
+    assert subprocess.run([sys.executable, "-c", program, tmp_path / "m"], timeout=60).returncode == 9
+    assert graphlift.load(tmp_path / "m")["f"]([1.0])["y"] == 2

@@ -148,7 +148,7 @@ class Function(Staging, private.NativeFunction):  # type: ignore[misc]
         parameters, signature = self._definition.parameters, self._dispatcher.signature
         given = parameters.signature.bind_partial(*self._instance, *args, **kwargs).arguments
         declared = parameters.signature.bind_partial(*self._instance, *self.input_signature or ()).arguments
-        bound = inspect.BoundArguments(parameters.signature, declared | given)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(parameters.signature, declared | given)
         bound.apply_defaults()
         arguments = parameters.bind(*bound.args, **bound.kwargs)
         if signature:

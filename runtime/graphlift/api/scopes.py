@@ -39,7 +39,7 @@ class Scope:
 
     def keep(self, value: T) -> T:
         """Hand a variable, or a function or model along with its variables, to the enclosing scope."""
-        held = [value, *getattr(value, "variables", ())]
+        held: list[Any] = [value, *getattr(value, "variables", ())]
         # A Keras variable wraps the one that was hoisted.
         held += [part.value for part in held if hasattr(type(part), "__tf_tensor__") and hasattr(part, "path")]
         if len(held) == 1 and not isinstance(value, Staging | tf.Variable) and not hasattr(value, "variables"):

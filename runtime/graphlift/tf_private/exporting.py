@@ -88,7 +88,7 @@ def take_handles(variable: Any, complain: Callable[[Any], Any]) -> list[Any]:
     for part in getattr(variable, "values", [variable]):
         if "_handle" in vars(part):
             handles.append(vars(part).pop("_handle"))
-            part.__class__ = _without_handle(type(part), complain)
+            part.__class__ = _without_handle(part.__class__, complain)
     return handles
 
 

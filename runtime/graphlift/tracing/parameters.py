@@ -37,5 +37,5 @@ class Parameters:
         return bind  # type: ignore[no-any-return]
 
     def unbind(self, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        bound = inspect.BoundArguments(self.signature, dict(zip(self.names, arguments)))  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.signature, dict(zip(self.names, arguments)))
         return bound.args, bound.kwargs
