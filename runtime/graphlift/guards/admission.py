@@ -18,8 +18,8 @@ from graphlift.staging.context import refusal
 from graphlift.staging.effects import live
 from graphlift.staging.forms import is_same
 from graphlift.staging.speculation import Liberty
-from graphlift.staging.structures import is_record
-from graphlift.staging.values import MISSING, Host, Staged, is_dynamic, is_tensor
+from graphlift.staging.structures import is_record, leaves
+from graphlift.staging.values import MISSING, NUMBER_DTYPES, Host, Staged, is_dynamic, is_tensor
 from graphlift.tf_private.tracing import KERAS_MASK
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ Rule = Callable[["Outside", Source, Any], Any]
 
 # A float that changed once will change again. Integers and strings are more often a few settings.
 _DISTINCT_VALUES = {float: 2, int: 3, str: 4}
-_LONG = 64
+_SHORT, _LONG = 8, 64
 ATOMS = str, bytes, int, float, complex, types.NoneType, np.generic
 
 
@@ -157,6 +157,18 @@ def _object(outside: "Outside", source: Source, value: Any) -> Any:
     return value
 
 
+def _list(outside: "Outside", source: Source, value: list[Any]) -> Any:
+    """An argument that is a long or nested list of numbers is data, like an array."""
+    is_data = source.mode is Mode.ARGUMENT and type(value) is list and source.name not in outside.observer.history.logs
+    if is_data and value and all(type(leaf) in NUMBER_DTYPES for leaf in leaves(value)):
+        is_few_settings = len(value) <= _SHORT and type(value[0]) in (int, float)
+        if _becomes_input(
+            outside, replace(source, name=f"{source.name}[:]"), len(value) if is_few_settings else repr(value), int
+        ):
+            return outside.register(source, value, _host(outside, source, value))
+    return _object(outside, source, value)
+
+
 def _function(outside: "Outside", source: Source, value: Any) -> Any:
     """A closure is guarded by its code and its cells, so a fresh lambda on each call is no new signature."""
     if outside.program.is_constant(source.expression):
@@ -223,7 +235,8 @@ _RULES: list[tuple[Any, Rule]] = [
     (tf.TensorArray, _refuse_array),
     (np.ndarray, _array),
     (tuple, _tuple),
-    (list | dict | deque | set, _object),
+    (list, _list),
+    (dict | deque | set, _object),
     (type, _class),
     (types.FunctionType, _function),
     (types.BuiltinFunctionType, _builtin),

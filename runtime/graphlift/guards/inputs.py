@@ -101,7 +101,11 @@ class Inputs:
                 )
             kind = object if value.dtype == tf.string else value.dtype.as_numpy_dtype
             array = f"{constant(np.array)}({host.expression}, {constant(kind)})"
-            variable = self._program.bind(f"{constant(private.eager_tensor)}({array}, {constant(value.dtype)})")
+            converted = f"{constant(private.eager_tensor)}({array}, {constant(value.dtype)})"
+            if isinstance(host.value, list | tuple):
+                # The items decide the dtype, which the guard below then checks.
+                converted = f"{constant(tf.convert_to_tensor)}({host.expression}, {constant(dtype)})"
+            variable = self._program.bind(converted)
             if type(host.value) in (bool, int, float, str, bytes):
                 self._fed[key] = self._add(variable, host.name, value, ())
             else:

@@ -1,6 +1,7 @@
 """Objects of TensorFlow and Keras that a trace used: guarding their settings, and converting their callbacks."""
 
 import functools
+import itertools
 import operator
 import types
 import weakref
@@ -44,17 +45,13 @@ def has_settings(kind: type) -> bool:
     return issubclass(kind, tf.Module) or bool(roots & {"keras", "tf_keras", "tensorflow_probability", "sonnet"})
 
 
-@per_class
-def _callbacks(kind: type) -> tuple[types.FunctionType, ...]:
+def _callbacks(kind: type) -> Iterator[Attribute]:
     """The user's methods that a library or an operator may call."""
-    inherited = {name for base in kind.__mro__ if not is_user_class(base) for name in vars(base)}
-    return tuple(
-        method
-        for base in kind.__mro__
-        if is_user_class(base)
-        for name, method in vars(base).items()
-        if is_user_function(method) and name not in _SET_UP_METHODS and (name in inherited or name.startswith("__"))
-    )
+    for base in filter(is_user_class, kind.__mro__):
+        for name, method in vars(base).items():
+            is_called = name.startswith("__") or any(name in vars(b) for b in kind.__mro__ if not is_user_class(b))
+            if is_user_function(method) and is_called and name not in _SET_UP_METHODS:
+                yield Attribute(base, name)
 
 
 @per_class
@@ -119,13 +116,16 @@ class Settings:
     def __init__(self, objects: dict[str, tuple[Any, dict[str, Any]]]) -> None:
         self._names = [(label, tuple(settings)) for label, (_, settings) in objects.items()]
         self._references = [weakref.ref(value) for value, _ in objects.values()]
+        # Giving a layer its own `call` is how users look at its activations.
+        self._hooked = ["call" in vars(value) for value, _ in objects.values()]
         self._getters = [operator.itemgetter(*settings) for _, settings in objects.values()]
         self._expected = [get(settings) for get, (_, settings) in zip(self._getters, objects.values())]
 
     def hold(self) -> bool:
-        found = map(operator.call, self._getters, map(vars, map(operator.call, self._references)))
         try:
-            return self._expected == list(found)
+            attributes = list(map(vars, map(operator.call, self._references)))
+            is_hooked = list(map(operator.contains, attributes, itertools.repeat("call"))) != self._hooked
+            return not is_hooked and self._expected == list(map(operator.call, self._getters, attributes))
         except (KeyError, TypeError, ValueError):
             return False
 
@@ -167,7 +167,7 @@ class LibraryObjects:
             if is_outside:
                 self._outside.hold(found, name)
                 self._promote_floats(name, found)
-            for function in _callbacks(type(found)) if is_user_class(type(found)) else [found]:
+            for function in (found, *map(self._outside.read, _callbacks(type(found)))):
                 self._adopt(function)
 
     def _promote_floats(self, label: str, value: Any) -> None:

@@ -41,6 +41,7 @@ class Outside:
         """For each outside object: its source, itself, and what the code sees in its place."""
         self._admitted: dict[str, Any] = {}
         self._logs: set[int] = set()
+        self._instances: dict[int, Any] = {}
         self._keys: dict[int, list[Any]] = {}
         self._apart: dict[Hashable, list[Source]] = defaultdict(list)
         self._known: set[Place] = set()
@@ -135,6 +136,8 @@ class Outside:
         if place not in self._known and self.owns(place.owner):
             self._check_unlogged(place.owner)
             self._known.add(place)
+            if attribute := self._as_attribute(place):
+                return self.read(attribute)
             value = place.get()
             if isinstance(place, Contents):
                 self._replace(place, value, self._admit_contents(place.owner))
@@ -142,6 +145,19 @@ class Outside:
                 source = self._source_of_place(place, value)
                 self._replace(place, value, self.admit(replace(source, mode=mode or source.mode), value))
         return place.get()
+
+    def attributes_of(self, owner: Any) -> dict[str, Any]:
+        """`vars(owner)`, whose entries are the same places as its attributes."""
+        self._instances[id(vars(owner))] = owner
+        self.admit(self.source_of(owner).part(".__dict__", Mode.FIXED), vars(owner))
+        self._keys[id(vars(owner))] = [
+            key for key in vars(owner) if self._journal.original(Attribute(owner, key)) is not MISSING
+        ]
+        return vars(owner)
+
+    def _as_attribute(self, place: Place) -> Attribute | None:
+        owner = self._instances.get(id(place.owner))
+        return None if owner is None else Attribute(owner, place.key)
 
     def _replace(self, place: Place, value: Any, stand_in: Any) -> None:
         # The stand-in goes into the object itself, where native operators and libraries find it too.
@@ -238,7 +254,7 @@ class Outside:
             if self._journal.is_conditional or isinstance(place, Contents):
                 self.read(place)
             self._written.setdefault(place, place.get() if place in self._known else self)
-            self._known.add(place)
+            self._known.update([place, self._as_attribute(place) or place])
             if isinstance(place, Contents):
                 self.observer.history.logs.add(self.source_of(place.owner).name)
 

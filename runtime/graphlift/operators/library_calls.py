@@ -12,6 +12,7 @@ from graphlift.operators.actions import act, act_on
 from graphlift.operators.graph_calls import call_graph_library
 from graphlift.operators.host_functions import call_on_host, with_history
 from graphlift.operators.purity import Nature, nature_of_function, nature_of_method
+from graphlift.operators.streams import Stream
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
 from graphlift.staging.values import Staged, is_dynamic, is_tensor
@@ -61,7 +62,7 @@ def call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[
             return act(state, nature, function, args, kwargs)
         return act_on(state, receiver, function.__name__, args, kwargs, nature)
     if nature is Nature.PURE:
-        args = [with_history(state, arg) for arg in args]
+        args = [state.apply(list, arg) if isinstance(arg, Stream) else with_history(state, arg) for arg in args]
         used = [used[0], *args, *kwargs.values()]
     state.outside.use(used)
     for value in used:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.forms import Original
 from graphlift.staging.reachability import Reachable
+from graphlift.staging.structures import has_rows
+from graphlift.staging.values import Rows
 
 if TYPE_CHECKING:
     from graphlift.staging.loans import Loan
@@ -46,10 +48,11 @@ class Copies:
     def _is_sole_copy(self, state: "State", value: Any, loan: "Loan") -> bool:
         reachable = Reachable(state)
         others = (other for other in self._frozen.values() if self._loans.get(id(other)) is not loan)
-        lists = (
-            other for other in reachable.everything() if other is not loan.sequence and isinstance(other, list | tuple)
+        # A slice, a sorted copy or a filtered one holds the same items, and would not see the change.
+        lists = (other for other in reachable.everything() if other is not loan.sequence and has_rows(other))
+        is_shared = any(
+            part.item == loan.versions[-1].item for other in lists for part in other if isinstance(part, Rows)
         )
-        is_shared = any(part is version for other in lists for part in other[:1] for version in loan.versions)
         return (
             loan.is_current()
             and not is_shared

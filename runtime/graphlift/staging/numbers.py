@@ -120,6 +120,11 @@ class _Row:
     """The result in floating point, to detect overflow."""
 
 
+def _floor_divided(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """Python works from the remainder, so that `1.0 // 0.1` is 9 and not 10."""
+    return tf.round((a - a % b) / b) if a.dtype.is_floating else a // b
+
+
 def _shifted(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return a * 2.0**b
 
@@ -129,7 +134,7 @@ _ROWS: dict[Callable[..., Any], _Row] = {
     operator.sub: _Row(tf.subtract, operator.add, tf.subtract),
     operator.mul: _Row(tf.multiply, operator.mul, tf.multiply),
     operator.truediv: _Row(tf.realdiv),
-    operator.floordiv: _Row(tf.math.floordiv),
+    operator.floordiv: _Row(_floor_divided),
     operator.mod: _Row(tf.math.floormod),
     operator.pow: _Row(tf.pow, lambda a, b: max(a, 1) ** min(b, 64), tf.pow),
     operator.lshift: _Row(tf.bitwise.left_shift, lambda a, b: a << min(b, 64), _shifted),

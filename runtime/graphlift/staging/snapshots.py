@@ -74,7 +74,7 @@ class Camera:
             parts = tf.nest.flatten(value, expand_composites=True)
             return Composite(tf.type_spec_from_value(value), [part for part in parts if part is not None])
         parts = self._parts(value) if id(value) in self._written else take_apart(value)
-        if parts is None or (not parts.is_mutable and self._state.outside.owns(value)):
+        if parts is None or (self._state.outside.owns(value) and (callable(value) or not parts.is_mutable)):
             return Constant(value)
         if parts.is_mutable and self._is_shared(value):
             return Shared(id(value), value, functools.partial(self._expand, value))

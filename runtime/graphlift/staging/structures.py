@@ -157,7 +157,12 @@ def _mapping(value: dict[Any, Any]) -> Parts:
 
 def _view(view: Any) -> Parts:
     name = type(view).__name__.removeprefix("dict_")
-    return Parts(name, [dict(view.mapping)], lambda children: getattr(children[0], name)(), False)
+    return Parts(
+        (name, tuple(map(_key, view.mapping))),
+        [dict(view.mapping)],
+        lambda children: getattr(children[0], name)(),
+        False,
+    )
 
 
 def _deque(value: deque[Any]) -> Parts:
@@ -192,16 +197,20 @@ def _function(function: types.FunctionType) -> Parts | None:
         return made
 
     children = [function.__closure__, function.__defaults__, function.__kwdefaults__, tuple(vars(function).items())]
-    return Parts(id(code), children, rebuild, False) if is_converted(code) else None
+    return Parts(id(code), children, rebuild) if is_converted(code) else None
 
 
-def _method(method: types.MethodType) -> Parts:
-    return Parts(types.MethodType, [method.__func__, method.__self__], lambda parts: types.MethodType(*parts), False)
+def _method(method: types.MethodType) -> Parts | None:
+    function = method.__func__
+    if not is_record(type(method.__self__)):
+        return None
+    return Parts(id(function), [method.__self__], lambda parts: types.MethodType(function, *parts), False)
 
 
 def _partial(partial: functools.partial[Any]) -> Parts:
+    key = functools.partial, id(getattr(partial.func, "__code__", partial.func)), len(partial.args), *partial.keywords
     children = [partial.func, partial.args, tuple(partial.keywords.items())]
-    return Parts(functools.partial, children, lambda c: functools.partial(c[0], *c[1], **dict(c[2])), False)
+    return Parts(key, children, lambda parts: functools.partial(parts[0], *parts[1], **dict(parts[2])))
 
 
 def _tensor_array(value: tf.TensorArray) -> Parts:

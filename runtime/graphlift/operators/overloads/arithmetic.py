@@ -187,6 +187,8 @@ def update(state: State, op: Op, value: Any, other: Any) -> Any:
         and any(_changes_in_place(x, name) for x in value.options)
     ):
         return distribute(state, value, lambda option: state.apply(op, option, other))
+    if isinstance(value, Host) and isinstance(value.value, list | dict):
+        value = value.concrete()
     if own := special_method(state, value, f"__i{name}__"):
         return state.apply(own, other)
     if isinstance(value, list | deque) and name == "add":

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from graphlift.guards.admission import Mode, Source
+from graphlift.guards.admission import Source
 from graphlift.libraries import (
     GRAPH_LIBRARIES,
     Staging,
@@ -131,7 +131,7 @@ def _of_module(state: State, module: types.ModuleType, name: str) -> Any:
 
 def _of_staged(state: State, owner: Staged, name: str) -> Any:
     if isinstance(owner, Host):
-        if not (isinstance(owner.value, np.ndarray) or library_of(type(owner.value).__module__)):
+        if isinstance(owner.value, list | dict) or is_user_class(type(owner.value)):
             return get_attribute(state, owner.concrete(), name)
         if isinstance(owner.value, np.ndarray) and name == "shape":
             return shape_of(owner)
@@ -172,7 +172,7 @@ def _object_getattribute(state: State, bound: Any, name: str) -> Any:
 def _of_object(state: State, owner: Any, name: str) -> Any:
     outside, kind, instance = state.outside, type(owner), owner
     if name == "__dict__" and outside.owns(owner) and not isinstance(owner, type):
-        return outside.admit(outside.source_of(owner).part(".__dict__", Mode.FIXED), vars(owner))
+        return outside.attributes_of(owner)
     if isinstance(owner, type):
         found = _in_classes(state, owner.__mro__, name) if is_user_class(owner) else MISSING
         return found if isinstance(found, Staged) else getattr(owner, name)

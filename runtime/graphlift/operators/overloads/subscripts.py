@@ -116,6 +116,8 @@ overload(_get_option)(get_item)
 
 @overload(operator.setitem, whole_from=2)
 def set_item(state: State, container: Any, key: Any, value: Any) -> Any:
+    if isinstance(container, Host) and isinstance(container.value, list | dict):
+        container = container.concrete()
     if own := special_method(state, container, "__setitem__"):
         state.apply(own, key, value)
     elif isinstance(container, list | deque):
