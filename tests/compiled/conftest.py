@@ -4,7 +4,7 @@ import graphlift
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphlift.execution import race
+from graphlift.execution import budget, race
 from graphlift.execution.executable import Executable, compile_at_once
 
 
@@ -67,3 +67,11 @@ def check(executables):
 def no_race(monkeypatch):
     """The compiled tier wins, however busy the machine is."""
     monkeypatch.setattr(race, "clock", itertools.count().__next__)
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """Counts the programs handed to XLA."""
+    fresh = budget.Budget(100)
+    monkeypatch.setattr(budget, "PROCESS", fresh)
+    return lambda: 100 - fresh.left

@@ -24,6 +24,19 @@ def test_between_string_operations(check):
     assert executable.report().blocking_line[0] == __file__
 
 
+def test_a_loop_and_its_gradient_are_islands(check, compiles):
+    def function(text, x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = x
+            for _ in range(tf.strings.length(text)):
+                y = core(y) * x
+        return y, tape.gradient(y, x)
+
+    check(function, [["abc", TABLE], ["a", TABLE]], bad=[["a" * 40, TABLE]], tier="hybrid")
+    assert compiles() <= 2
+
+
 def test_inside_a_loop_over_a_dataset(executables, no_race):
     # The last batch is short, so the island's plain copy takes it.
     dataset = tf.data.Dataset.from_tensor_slices(TABLE.ravel()[:11]).batch(3)

@@ -15,14 +15,6 @@ from graphlift.execution.executable import compile_at_once
 from graphlift.tf_private import compiling
 
 
-@pytest.fixture
-def compiles(monkeypatch):
-    """Counts the programs handed to XLA."""
-    fresh = budget.Budget(100)
-    monkeypatch.setattr(budget, "PROCESS", fresh)
-    return lambda: 100 - fresh.left
-
-
 def triangle(n):
     total = tf.constant(0)
     for i in tf.range(n):
@@ -119,6 +111,18 @@ def test_the_race_goes_to_the_faster(monkeypatch, costs, winner):
     while contest.winner is None:
         contest.run([])
     assert contest.winner is contenders[winner]
+
+
+def test_a_wide_kernel_races_separate_ones(executables, compiles, no_race):
+    @graphlift.function
+    def shift(x, n):
+        for _ in range(n):
+            x = tf.concat([x[1:], x[:1]], 0)
+        return x
+
+    assert [int(shift(tf.range(2000), tf.constant(n))[0]) for n in range(90)] == list(range(90))
+    report = executables[-1].report()
+    assert (report.tier, report.calls, compiles()) == ("compiled", 90, 2)
 
 
 def test_an_error_of_xla_falls_back_to_fewer_optimisations(executables, monkeypatch):

@@ -69,11 +69,12 @@ class Tiers:
         self.compile_seconds = 0.0
         self._trace, self._publish = trace, publish
         self._lock = threading.Lock()
-        self._plain_calls, self._plain_seconds, self._retired_calls = 0, 0.0, 0
+        self._plain_calls, self._plain_seconds = 0, 0.0
         self._options = Options(FIRST_FUEL, is_strict=trace.is_strict)
         self._is_whole = True
         self._compiles = 0
         self._compiled: Program | Islands | None = None
+        self._used: set[Program | Islands] = set()
         self._recent_misses: deque[int] = deque(maxlen=MOST_MISSES)
         self._enter(self._compile if trace.is_at_once else self._warm)
 
@@ -87,15 +88,15 @@ class Tiers:
 
     @property
     def calls(self) -> int:
-        return self._plain_calls + self._retired_calls + (self._compiled.calls if self._compiled else 0)
+        return self._plain_calls + sum(compiled.calls for compiled in self._used)
 
     @functools.cached_property
     def _sizes(self) -> Sizes:
         return Sizes(self._trace.source, grows if self._is_whole else islands.is_watched, self._trace.is_at_once)
 
     def close(self) -> None:
-        if self._compiled is not None:
-            self._compiled.close()
+        for compiled in self._used:
+            compiled.close()
         self._forget_sizes()
 
     def _forget_sizes(self) -> None:
@@ -130,7 +131,7 @@ class Tiers:
         self._publish(run)
 
     def _use(self, compiled: Program | Islands | None) -> None:
-        self._retired_calls += self._compiled.calls if self._compiled else 0
+        self._used |= {compiled} if compiled else set()
         self._compiled = compiled
         self._recent_misses.clear()
 
@@ -166,7 +167,8 @@ class Tiers:
             self._enter(self._compile)
         return results
 
-    def _compile(self, inputs: list[Any]) -> Sequence[Any]:
+    def _compile(self, inputs: list[Any], champion: Program | None = None) -> Sequence[Any]:
+        """The new program will race `champion`, or else the plain tier."""
         start = time.perf_counter()
         try:
             compiled = self._build(inputs)
@@ -182,7 +184,8 @@ class Tiers:
             if self._trace.is_at_once or compiling.determinism_enabled():
                 self._settle(compiled.run)
             else:
-                self._enter(functools.partial(self._race, Race([compiled.run, self._run_plain])))
+                contenders = [compiled.run, self._run_plain] if champion is None else [champion.run, compiled.run]
+                self._enter(functools.partial(self._race, Race(contenders), champion))
             return compiled.run(inputs)
         finally:
             self.compile_seconds += time.perf_counter() - start
@@ -200,14 +203,22 @@ class Tiers:
             raise Blocked(None, "this process has compiled as many programs as it safely can")
         return program
 
-    def _race(self, race: Race, inputs: list[Any]) -> Sequence[Any]:
-        state = self._state
+    def _race(self, race: Race, champion: Program | None, inputs: list[Any]) -> Sequence[Any]:
+        state, compiled = self._state, self._compiled
         results = race.run(inputs)
-        if race.winner is not None and self._state is state:
-            if race.winner == self._run_plain:
-                self._give_up(Blocked(None, "the plain tier was faster"))
-            else:
-                self._settle(race.winner)
+        if race.winner is None or self._state is not state:
+            return results
+        if race.winner == self._run_plain:
+            self._give_up(Blocked(None, "the plain tier was faster"))
+        elif champion is not None and race.winner == champion.run:
+            self._options = dataclasses.replace(self._options, has_kernels=True)
+            self._use(champion)
+            self._settle(champion.run)
+        elif isinstance(compiled, Program) and compiled.has_doubtful_kernel and budget.PROCESS.left > 0:
+            self._options = dataclasses.replace(self._options, has_kernels=False)
+            self._enter(functools.partial(self._compile, champion=compiled))
+        else:
+            self._settle(race.winner)
         return results
 
     def _refuse(self, blocked: Blocked) -> None:

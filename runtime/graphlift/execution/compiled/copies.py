@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.execution.compiled.dataflow import Op, Tensor
-from graphlift.execution.compiled.source import CALLS, CASES, IFS, WHILES, Graph, Source
+from graphlift.execution.compiled.dataflow import Op, Tensor, in_order
+from graphlift.execution.compiled.source import CALLS, CASES, IFS, WHILES, Graph, Source, predecessors
 from graphlift.tf_private import compiling
 
 FUNCTION_ATTRS = {
@@ -24,6 +24,10 @@ class Copy:
         self.source, self.original = source, original
         self.graph = tf.__internal__.FuncGraph(compiling.unique_name(original.name))
         self.tensors: dict[int, Tensor] = {}
+        self.outputs = source.outputs if original is source.graph else original.outputs
+        stateful = filter(compiling.is_stateful, source.ops[original])
+        roots = [*(tensor.op for tensor in self.outputs), *original.control_outputs, *stateful]
+        self.needed = set(in_order([*roots, *source.live_ops(original)], predecessors))
         # The new operations that stand for an old one in control edges.
         self.ops: dict[Op, list[Op]] = {}
 
@@ -43,9 +47,9 @@ class Copy:
         with graph.as_default():
             for tensor in original.inputs:
                 self.copy(tensor.op)
-            self.fill([op for op in self.source.ops[original] if op not in self.ops])
+            self.fill([op for op in self.source.ops[original] if op in self.needed and op not in self.ops])
         graph.inputs = self.new(original.inputs)
-        graph.outputs = self.new(self.source.outputs if original is self.source.graph else original.outputs)
+        graph.outputs = self.new(self.outputs)
         graph.structured_outputs = list(graph.outputs)
         graph.control_outputs = list(dict.fromkeys(graph.control_outputs + self.new_ops(original.control_outputs)))
         return graph

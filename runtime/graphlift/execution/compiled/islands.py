@@ -18,7 +18,7 @@ from graphlift.execution.compiled.dataflow import Op, Tensor
 from graphlift.execution.compiled.lowering import Blocked
 from graphlift.execution.compiled.program import register, spec_of
 from graphlift.execution.compiled.sizes import Sizes, grows
-from graphlift.execution.compiled.source import WHILES, Graph, Source
+from graphlift.execution.compiled.source import WHILES, Graph, Source, predecessors
 from graphlift.execution.compiled.translation import HANDLERS, Options, Piece, Translation, translate
 from graphlift.execution.compiled.values import is_numeric
 from graphlift.execution.host_calls import Kind, host_call_of
@@ -116,11 +116,12 @@ class _Splitting(Copy):
                 super().fill(stage)
 
     def _translate(self, stage: Sequence[Op]) -> _Island:
-        inside, returned = set(stage), set(map(id, self.original.outputs))
+        inside, returned = set(stage), set(map(id, self.outputs))
         used = {id(t): t for op in stage for t in op.inputs if t.op not in inside}.values()
         inputs = [t for t in used if t.op.type != "Const"]
         constants = [t.op for t in used if t.op.type == "Const" and is_numeric(t.dtype)]
-        outputs = [t for op in stage for t in op.outputs if id(t) in returned or not inside.issuperset(t.consumers())]
+        outside = self.needed - inside
+        outputs = [t for op in stage for t in op.outputs if id(t) in returned or not outside.isdisjoint(t.consumers())]
         if dead := [t for t in outputs if not self.source.is_live(t)]:
             raise Blocked(dead[0].op, "only the plain tier needs its result")
         piece, specs = Piece([*constants, *stage], inputs, outputs, is_island=True), list(map(self._spec, inputs))
@@ -197,7 +198,7 @@ def _stages(ops: Sequence[Op], numeric: set[Op]) -> list[list[Op]]:
     stage_of: dict[Op, int] = {}
     stages = defaultdict(list)
     for op in ops:
-        after = max((stage_of.get(o, 0) for o in (*(t.op for t in op.inputs), *op.control_inputs)), default=0)
+        after = max((stage_of.get(before, 0) for before in predecessors(op)), default=0)
         stage_of[op] = after + (after % 2 != (op in numeric))
         stages[stage_of[op]].append(op)
     return [stages[index] for index in range(max(stages, default=0) + 1)]

@@ -8,14 +8,16 @@ way to set them from a TensorFlow graph is a StableHLO module that calls back in
 from collections.abc import Sequence
 
 from graphlift.execution.compiled.costs import PARTIAL_READS, elements_touched, is_product
-from graphlift.execution.compiled.dataflow import Loop, Node, Op, Tensor, size
+from graphlift.execution.compiled.dataflow import Loop, Node, Op, Tensor, known, size, varying
 from graphlift.execution.compiled.schedule import Branch, Schedule
 from graphlift.tf_private.compiling import Attrs, AttrValue
 
 # XLA gives larger reductions to a library, which a kernel cannot call.
 LARGEST_REDUCTION = 4095
 LARGEST_OPERAND = 1 << 16
-SPLIT_BYTES = 1 << 19
+SPLIT_BYTES, SHORTEST_COPY = 1 << 19, 64
+# With operands this large, XLA's separate kernels are sometimes the faster, so both are timed.
+DOUBTFUL_OPERAND = 1024
 REDUCTIONS = {"Sum", "Mean", "Max", "Min", "Prod", "Softmax", "LogSoftmax", "BiasAddGrad", "L2Loss", "Cumsum"}
 REDUCTIONS |= {"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"}
 # These need XLA's runtime.
@@ -47,6 +49,18 @@ def fits(schedule: Schedule, node: Node) -> bool:
         return node.type == "MatMul" and 1 in node.outputs[0].shape
     largest = LARGEST_REDUCTION if node.type in REDUCTIONS else LARGEST_OPERAND
     return elements_touched(node) <= largest and not any(word in node.type for word in CALLS_OUT)
+
+
+def is_doubtful(loop: Loop) -> bool:
+    nodes = varying([slot.next for slot in loop.slots], loop)
+    return any(not isinstance(node, Loop) and elements_touched(node) >= DOUBTFUL_OPERAND for node in nodes)
+
+
+def must_not_fuse(op: Op) -> bool:
+    """In a kernel, a fused join of long rows tests each element's position, and so is not vectorised."""
+    if op.type != "ConcatV2" or known(op.inputs[-1]) not in (-1, op.outputs[0].shape.rank - 1):
+        return False
+    return bool(op.outputs[0].shape[-1] >= SHORTEST_COPY)
 
 
 def needs_own_kernel(op: Op) -> bool:

@@ -57,7 +57,7 @@ class Program:
     def __init__(self, translation: Translation, captures: Sequence[Any], on_miss: OnMiss) -> None:
         signature = translation.definitions[0].signature
         self.calls = 0
-        self.avoided = translation.avoided
+        self.avoided, self.has_doubtful_kernel = translation.avoided, translation.has_doubtful_kernel
         self.close = register(self, translation.definitions)
         self._on_miss = on_miss
         self._handle = compiling.context_handle()

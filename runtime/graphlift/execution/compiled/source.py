@@ -23,6 +23,10 @@ def arguments(op: Op) -> list[Tensor]:
     return list(op.inputs[1:] if op.type in IFS + CASES else op.inputs)
 
 
+def predecessors(op: Op) -> list[Op]:
+    return [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+
+
 def _called_by(op: Op) -> list[Graph]:
     if op.type in IFS:
         functions = {"_true_graph": op.get_attr("then_branch"), "_false_graph": op.get_attr("else_branch")}
@@ -124,7 +128,7 @@ class Source:
         """Note what each operation and tensor needs. Returns whether the graph has effects."""
         before = len(self.effects)
         # A gradient gives a loop new inputs, which are younger than the loop.
-        self.ops[graph] = in_order(graph.get_operations(), lambda op: [*(t.op for t in op.inputs), *op.control_inputs])
+        self.ops[graph] = in_order(graph.get_operations(), predecessors)
         for op in self.ops[graph]:
             for output in op.outputs:
                 self._needs[self._key(output)].append(op)

@@ -58,6 +58,7 @@ class Options:
     fuel: int
     # Whether to use the optimisations that rest on more than plain XLA: batches, kernels and fast forms.
     is_bold: bool = True
+    has_kernels: bool = True
     # Whether an operation that cannot be compiled is an error even in a branch.
     is_strict: bool = False
 
@@ -87,6 +88,7 @@ class Translation:
     has_status: bool
     # An operation in a branch that the program bets is never taken.
     avoided: Blocked | None
+    has_doubtful_kernel: bool
 
 
 def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, options: Options) -> Translation:
@@ -121,9 +123,11 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
             outputs, writes = faster[: len(outputs)], dict(zip(writes, faster[len(outputs) :]))
 
     taken = [not isinstance(value, Foreign) for value in inputs]
-    definitions = _write(graph, list(itertools.compress(inputs, taken)), outputs, writes, options)
+    writer = _write(graph, list(itertools.compress(inputs, taken)), outputs, writes, options)
     effects = [(callback, len(arguments)) for _, callback, arguments in lowering.effects]
-    return Translation(definitions, taken, trimmed, effects, has_status, lowering.avoided)
+    return Translation(
+        writer.definitions, taken, trimmed, effects, has_status, lowering.avoided, writer.has_doubtful_kernel
+    )
 
 
 def _write(
@@ -132,11 +136,9 @@ def _write(
     outputs: Sequence[Tensor],
     writes: dict[Variable, Tensor],
     options: Options,
-) -> list[Any]:
-    writer = Writer(Schedule(graph, [*outputs, *writes.values()]))
-    main = Function(
-        writer, [value.handle if isinstance(value, Variable) else value for value in inputs], options.is_bold
-    )
+) -> Writer:
+    writer = Writer(Schedule(graph, [*outputs, *writes.values()]), options.is_bold and options.has_kernels)
+    main = Function(writer, [value.handle if isinstance(value, Variable) else value for value in inputs])
     main.write(writer.schedule.root)
     for variable, value in writes.items():
         operands = [main.name_of(variable.handle), main.name_of(value)]
@@ -146,7 +148,7 @@ def _write(
     main.finish(outputs)
     main.definition.signature.is_stateful = any(isinstance(value, Variable) for value in inputs)
     main.definition.attr["_XlaMustCompile"].b = True
-    return writer.definitions
+    return writer
 
 
 def _input(lowering: Lowering, tensor: Tensor, spec: Any) -> Value:

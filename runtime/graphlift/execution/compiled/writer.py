@@ -38,10 +38,10 @@ def _output_names(op: Op) -> list[str]:
 class Function:
     """One definition. A tensor that it uses and does not compute becomes one more of its `arguments`."""
 
-    def __init__(self, writer: Writer, arguments: Sequence[Tensor], fuses: bool) -> None:
+    def __init__(self, writer: Writer, arguments: Sequence[Tensor], is_kernel: bool = False) -> None:
         self.writer = writer
-        # Whether to look for loops that can be single kernels.
-        self._fuses = fuses
+        # Whether it is, or is called by, a single kernel.
+        self._is_kernel = is_kernel
         self.definition = FunctionDef()
         self.name = self.definition.signature.name = f"graphlift_compiled_{next(_serial_numbers)}"
         self.attr = AttrValue(func={"name": self.name})
@@ -83,23 +83,32 @@ class Function:
             is_loop = isinstance(node, Loop)
             if isinstance(node, Branch):
                 self._branch(node)
-            elif self._fuses and (
-                kernels.fits(self.writer.schedule, node) if is_loop else kernels.needs_own_kernel(node)
+            elif (
+                self.writer.makes_kernels
+                and not self._is_kernel
+                and (kernels.fits(self.writer.schedule, node) if is_loop else kernels.needs_own_kernel(node))
             ):
                 self._kernel(node, node.results if is_loop else node.outputs)
             else:
                 (self._loop if is_loop else self._op)(node)
 
     def _nested(self, arguments: Sequence[Tensor] = ()) -> Function:
-        return Function(self.writer, arguments, self._fuses)
+        return Function(self.writer, arguments, self._is_kernel)
 
     def _call(self, kind: str, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Tensor]) -> None:
         name = self.node(kind, [self.name_of(tensor) for tensor in inputs], attrs)
         self._names.update((id(tensor), f"{name}:output:{index}") for index, tensor in enumerate(outputs))
 
     def _op(self, op: Op) -> None:
-        name = self.node(op.type, [self.name_of(tensor) for tensor in op.inputs], op.graph.attrs[op])
-        self._names.update((id(tensor), f"{name}:{port}") for tensor, port in zip(op.outputs, _output_names(op)))
+        inputs, attrs = [self.name_of(tensor) for tensor in op.inputs], op.graph.attrs[op]
+        if is_apart := self._is_kernel and kernels.must_not_fuse(op):
+            inputs[:-1] = map(self._barrier, inputs[:-1], op.inputs)
+        name = self.node(op.type, inputs, attrs)
+        for tensor, port in zip(op.outputs, _output_names(op)):
+            self._names[id(tensor)] = self._barrier(f"{name}:{port}", tensor) if is_apart else f"{name}:{port}"
+
+    def _barrier(self, name: str, tensor: Tensor) -> str:
+        return self.node("XlaOptimizationBarrier", [name], {"T": _types_attr([tensor])}) + ":output:0"
 
     def _branch(self, branch: Branch) -> None:
         arms = self._nested(), self._nested()
@@ -135,7 +144,8 @@ class Function:
         self._call("StatelessWhile", [*(slot.first for slot in loop.slots), *captured], attrs, loop.results)
 
     def _kernel(self, node: Node, results: Sequence[Tensor]) -> None:
-        kernel = Function(self.writer, (), fuses=False)
+        kernel = Function(self.writer, (), is_kernel=True)
+        self.writer.has_doubtful_kernel |= isinstance(node, Loop) and kernels.is_doubtful(node)
         kernel.write(Region(nodes=[node]))
         kernel.finish(results)
         self._call(
@@ -143,9 +153,11 @@ class Function:
         )
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Writer:
     """Collects the definitions of one program. The first is the one to call."""
 
     schedule: Schedule
+    makes_kernels: bool
+    has_doubtful_kernel: bool = False
     definitions: list[Any] = dataclasses.field(default_factory=list)
