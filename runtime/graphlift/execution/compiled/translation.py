@@ -125,9 +125,8 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
     taken = [not isinstance(value, Foreign) for value in inputs]
     writer = _write(graph, list(itertools.compress(inputs, taken)), outputs, writes, options)
     effects = [(callback, len(arguments)) for _, callback, arguments in lowering.effects]
-    return Translation(
-        writer.definitions, taken, trimmed, effects, has_status, lowering.avoided, writer.has_doubtful_kernel
-    )
+    bets = lowering.avoided, writer.has_doubtful_kernel
+    return Translation(writer.definitions, taken, trimmed, effects, has_status, *bets)
 
 
 def _write(
