@@ -1,14 +1,16 @@
 """Values that Python computes before each call: changing numbers, NumPy inputs and fresh draws."""
 
+import functools
+import operator
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
 
 from graphlift.guards.admission import Mode, Source, is_host_object
-from graphlift.guards.program import Draws, draw
+from graphlift.guards.draws import Drawer, Draws
 from graphlift.staging.context import current, entered
 from graphlift.staging.effects import live
 from graphlift.staging.readers import Kept
@@ -30,6 +32,10 @@ class Hosts:
         self._outside, self._program, self._draws = outside, outside.program, draws
         self.kept: Kept = {}
         """The values that results and effects need, by expression, as they are on the call being traced."""
+
+    @functools.cached_property
+    def drawer(self) -> Host:
+        return Host(self._program.bind(f"{self._program.constant(Drawer)}(draws)"), "draws", Drawer(self._draws))
 
     def is_hosted(self, value: Any) -> bool:
         """Whether what `value` holds can differ on the next call without a guard noticing."""
@@ -79,16 +85,17 @@ class Hosts:
             raise
         named = [f"**{self.express(kwargs)}"] if kwargs else []
         call = f"{self.express(function)}({', '.join([*map(self.express, args), *named])})"
-        return self._result(call, f"{_name(function)}({', '.join(host.name for host in hosts)})", result)
+        name = f"{_name(function)}({', '.join(host.name for host in hosts)})"
+        return self._result(call, name, result, is_item=function is operator.getitem and self._outside.owns(args[0]))
 
-    def draw(self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def draw(self, kind: Hashable, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """A call with effects or a fresh result, made exactly once before each run of the graph."""
-        index = self._program.draws
+        drawer = self.drawer
         self._program.draws += 1
-        call = f"draw(draws, {index}, {', '.join(map(self.express, (function, tuple(args), kwargs)))})"
+        call = f"{drawer.expression}.before_run({', '.join(map(self.express, (kind, function, tuple(args), kwargs)))})"
         actual = function, map_leaves(_value, tuple(args)), map_leaves(_value, kwargs)
         try:
-            result = self._evaluate(lambda: draw(self._draws, index, *actual))
+            result = self._evaluate(lambda: drawer.value.before_run(kind, *actual))
         except Exception as error:
             # The trace now follows the failure, and a later call has to fail in the same way to use it.
             self._program.bind(
@@ -102,10 +109,11 @@ class Hosts:
         with tf.init_scope(), entered(None):
             return call()
 
-    def _result(self, expression: str, name: str, value: Any) -> Any:
+    def _result(self, expression: str, name: str, value: Any, is_item: bool = False) -> Any:
+        """An item of an outside container is the user's own object, so a change to it has to reach that."""
         source, constant = Source(self._program.bind(expression), name), self._program.constant
         found = source.expression
-        if isinstance(value, tf.Tensor | tf.__internal__.CompositeTensor):
+        if isinstance(value, tf.Tensor | tf.__internal__.CompositeTensor) or (is_item and type(value) is list):
             return self._outside.admit(Source(found, name, Mode.ARGUMENT), value)
         if value is None or isinstance(value, np.dtype | type) or callable(value):
             return self._outside.admit(source, value)
@@ -114,7 +122,9 @@ class Hosts:
             self._outside.guard(source, f"{found}.dtype == {constant(value.dtype)}", value)
         if type(value) in (tuple, list) and len(value) <= _SHORT:
             self._outside.guard(source, f"len({found}) == {len(value)}", value)
-            return type(value)(self._result(f"{found}[{i}]", f"{name}[{i}]", item) for i, item in enumerate(value))
+            return type(value)(
+                self._result(f"{found}[{i}]", f"{name}[{i}]", item, is_item) for i, item in enumerate(value)
+            )
         host = Host(found, name, value)
         return live(host) if ("array", name) in self._outside.speculation.withdrawn else host
 

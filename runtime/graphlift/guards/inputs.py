@@ -81,7 +81,7 @@ class Inputs:
             shape = self.settled(name, tuple(spec.shape))
             layout = (spec.ragged_rank, spec.row_splits_dtype) if isinstance(spec, tf.RaggedTensorSpec) else ()
             spec = type(spec)(shape, spec.dtype, *layout)
-        self._program.guard(f"{constant(fits)}({variable}, {constant(spec)})", variable, Guard(name, str(spec)))
+        self._program.guard(f"{constant(fits)}({variable}, {constant(spec)})", variable, Guard(name, describe(spec)))
         parts = self._program.bind(f"{constant(_components)}({variable})")
         shapes = [part.shape for part in _components(spec)]
         placeholders = [

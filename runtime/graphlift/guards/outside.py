@@ -14,11 +14,12 @@ import tensorflow as tf
 
 from graphlift.guards.admission import ATOMS, Mode, Source, is_table, rule_for
 from graphlift.guards.describe import describe
+from graphlift.guards.draws import Draws
 from graphlift.guards.history import History, Observer
 from graphlift.guards.hosts import Hosts
 from graphlift.guards.inputs import Inputs
 from graphlift.guards.library_objects import LibraryObjects
-from graphlift.guards.program import Draws, Guard, Program
+from graphlift.guards.program import Guard, Program
 from graphlift.libraries import is_user_class
 from graphlift.staging.graphs import Traced
 from graphlift.staging.journal import Journal

@@ -9,22 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from graphlift.guards.draws import Draws
 from graphlift.staging.readers import Kept
-
-Draws = list[tuple[Any, Any, BaseException | None]]
-"""The host calls made so far for one call. Each is made once, however many traces are tried."""
-
-
-def draw(draws: Draws, index: int, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if index >= len(draws) or draws[index][0] != function:
-        try:
-            draws[index:] = [(function, function(*args, **kwargs), None)]
-        except Exception as error:
-            draws[index:] = [(function, None, error)]
-    _, result, raised = draws[index]
-    if raised:
-        raise raised
-    return result
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,7 @@ def enter(arguments, draws):
 class Program:
     def __init__(self) -> None:
         self._lines: list[str] = []
-        self._namespace: dict[str, Any] = {"Miss": Miss, "draw": draw}
+        self._namespace: dict[str, Any] = {"Miss": Miss}
         self._constants: dict[int, str] = {}
         self.draws = 0
         self.inputs: list[str] = []

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.guards.draws import Drawer
 from graphlift.operators.host_functions import bring_to_life, call_method, call_on_host, detached, host_value, in_graph
 from graphlift.operators.purity import Nature, nature_of_method
 from graphlift.operators.trials import try_out
@@ -40,10 +41,12 @@ def act(state: State, nature: Nature, function: Any, args: Sequence[Any], kwargs
     if is_first and not (state.journal.is_conditional or state.is_portable or _is_dynamic(args, kwargs)):
         # A clock that is read twice measures the work between.
         state.in_graph |= {nature} & {Nature.CLOCK}
-        return state.outside.hosts.draw(function, args, kwargs)
+        return state.outside.hosts.draw(nature, function, args, kwargs)
     state.in_graph.add(nature)
     # A trial draws from a copy of the generator, but an action would really happen.
     examples = [] if nature is Nature.ACTION else try_out(function, args, kwargs).results
+    if not state.is_portable:
+        function, args = Drawer.during_run, (state.outside.hosts.drawer, nature, function, *args)
     with tf.control_dependencies(list(getattr(state.graphs[-1], "fallible", ())) if nature is Nature.CLOCK else []):
         return in_graph(state, function, args, kwargs, examples)
 

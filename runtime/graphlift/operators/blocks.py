@@ -8,7 +8,7 @@ from graphlift.errors import LimitError
 from graphlift.operators.foreign import run_in_callback, run_standalone
 from graphlift.operators.protocols import insist, negated, report, truth, when
 from graphlift.staging.branches import resume, run_scope
-from graphlift.staging.context import local, refusal, tracing
+from graphlift.staging.context import Line, local, refusal, tracing
 from graphlift.staging.exits import Return, landing
 from graphlift.staging.state import State
 from graphlift.staging.values import Number
@@ -44,7 +44,9 @@ def run(body: types.FunctionType) -> Any:
     return resume(state, ending)
 
 
-def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | None = None) -> None:
+def if_(
+    test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | None = None, line: Line | None = None
+) -> None:
     state = tracing()
     if state is None:
         if test:
@@ -57,15 +59,14 @@ def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | Non
         return None
     for index in range(len(elifs) + 1):
         test = truth(state, test)
-        report(state, "if", isinstance(test, Number))
+        report(state, "if", isinstance(test, Number), _line_of(elifs[index - 1][0]) if index else line)
         if isinstance(test, Number):
             rest = elifs[index:]
-            when(
-                state,
-                test,
-                then,
-                (lambda: if_(state.run(rest[0][0]), rest[0][1], *rest[1:], orelse=orelse)) if rest else orelse,
-            )
+
+            def others() -> None:
+                if_(state.run(rest[0][0]), rest[0][1], *rest[1:], orelse=orelse, line=_line_of(rest[0][0]))
+
+            when(state, test, then, others if rest else orelse)
             return
         if test:
             return _run_chosen(state, then)
@@ -73,6 +74,10 @@ def if_(test: Any, then: Block, *elifs: tuple[Block, Block], orelse: Block | Non
             test, then = state.run(elifs[index][0]), elifs[index][1]
     if orelse:
         _run_chosen(state, orelse)
+
+
+def _line_of(block: Block) -> Line:
+    return Line(block.__code__.co_filename, block.__code__.co_firstlineno)
 
 
 def _run_chosen(state: State, block: Block) -> None:

@@ -2,10 +2,16 @@
 
 import functools
 import importlib
+import time
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from graphlift_transpiler import SourceUnavailable, convert_code
+
+
+class Spent:
+    seconds = 0.0
+    """All that this process has spent on converting."""
 
 
 class _Code:
@@ -25,10 +31,13 @@ class _Code:
 def _convert(key: _Code, push: bool) -> CodeType | str:
     operators = importlib.import_module(__package__)
     namespace, key.namespace = key.namespace, {}
+    started = time.perf_counter()
     try:
         return convert_code(key.code, operators, module_globals=namespace, push=push)
     except SourceUnavailable as error:
         return str(error)
+    finally:
+        Spent.seconds += time.perf_counter() - started
 
 
 def converted_code(function: FunctionType, push: bool = False) -> CodeType:

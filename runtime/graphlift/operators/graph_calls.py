@@ -21,7 +21,9 @@ from graphlift.staging.state import State
 from graphlift.staging.structures import Grown, has_rows, leaves, map_leaves
 from graphlift.staging.values import Deferred, Host, Staged, is_dynamic, is_tensor
 
-_LIST_PARAMETERS = frozenset("values inputs tensors t_list structure nested sequence sources xs ys data args".split())
+_LIST_PARAMETERS = frozenset(
+    "values inputs tensors t_list structure nested sequence sources xs ys data args arys arrays tup operands".split()
+)
 _MISUSE = TypeError, AttributeError, ValueError
 
 
@@ -51,6 +53,9 @@ def call_graph_library(state: State, function: Any, module: str, args: Sequence[
     try:
         result = function(*args, **kwargs)
     except _MISUSE as error:
+        for value in (*args, *kwargs.values()):
+            if isinstance(value, Grown):
+                value.rows.concrete()
         if library != "tensorflow" and not isinstance(function, types.FunctionType):
             raise
         result = _call_again(function, args, kwargs, error)

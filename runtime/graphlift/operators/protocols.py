@@ -6,7 +6,7 @@ from typing import Any
 from graphlift.libraries import is_user_class
 from graphlift.staging import numbers
 from graphlift.staging.branches import branch, distribute, require
-from graphlift.staging.context import user_line
+from graphlift.staging.context import Line, user_line
 from graphlift.staging.effects import ask
 from graphlift.staging.forms import leaf_of
 from graphlift.staging.places import Attribute
@@ -82,6 +82,6 @@ def insist(state: State, holds: Any, error: Exception) -> None:
     require(state, leaf_of(truth(state, holds)), error)
 
 
-def report(state: State, statement: str, is_staged: bool) -> None:
-    key = user_line(), statement
+def report(state: State, statement: str, is_staged: bool, line: Line | None = None) -> None:
+    key = line or user_line(), statement
     state.statements[key] = is_staged or state.statements.get(key, False)

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 import threading
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -44,6 +45,7 @@ _MODULES = _table(
         "codecs datetime pathlib posixpath ntpath numbers colorsys difflib jaxtyping queue threading _thread array",
         Nature.RANDOM: "random _random numpy.random secrets uuid",
         Nature.CLOCK: "time timeit",
+        Nature.ACTION: "scipy.io scipy.datasets sklearn.datasets pandas.io",
         Nature.REPORT: "logging warnings _warnings absl.logging pprint traceback numpy.testing wandb mlflow",
     }
 )
@@ -61,7 +63,9 @@ _ACTION_METHODS: dict[Any, Sequence[str]] = {
     PurePath: "open read_text read_bytes write_text write_bytes exists is_file is_dir stat touch mkdir unlink rmdir "
     "rename iterdir glob rglob".split(),
 }
+_WRITES_FILE = re.compile(r"(save|write|dump|export).*|to_(csv|json|pickle|parquet|excel|hdf|sql|feather|html|latex)")
 _LOGGER_QUERIES = "isEnabledFor", "getEffectiveLevel"
+_DATA_LIBRARIES = "numpy", "scipy", "pandas", "sklearn"
 _CONTAINERS = list, dict, tuple, set, frozenset, BaseException, Holder
 
 
@@ -73,7 +77,10 @@ def _of_module(module: str) -> Nature:
 def nature_of_function(function: Any, module: str) -> Nature:
     if isinstance(function, type) and issubclass(function, _CONTAINERS):
         return Nature.ARRANGING
-    return _FUNCTIONS.get(getattr(function, "__name__", "")) or _of_module(module)
+    name = getattr(function, "__name__", "")
+    if module.startswith(_DATA_LIBRARIES) and _WRITES_FILE.fullmatch(name):
+        return Nature.ACTION
+    return _FUNCTIONS.get(name) or _of_module(module)
 
 
 def nature_of_method(receiver: Any, name: str) -> Nature:
@@ -87,6 +94,8 @@ def nature_of_method(receiver: Any, name: str) -> Nature:
     for base, names in _ACTION_METHODS.items():
         if isinstance(receiver, base):
             return Nature.ACTION if name in names else Nature.PURE
+    if kind.__module__.startswith(_DATA_LIBRARIES) and _WRITES_FILE.fullmatch(name):
+        return Nature.ACTION
     if kind.__module__.startswith("sklearn") and name.startswith(("transform", "predict", "score", "inverse")):
         return Nature.PURE
     if is_value_class(kind) or not is_host_object(receiver) or kind.__module__.startswith(("pandas", "scipy")):

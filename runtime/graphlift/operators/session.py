@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from graphlift.guards.draws import Draws
 from graphlift.guards.history import History
 from graphlift.guards.outside import Outside
-from graphlift.guards.program import Draws
 from graphlift.operators.calls import apply
 from graphlift.operators.conversion import converted_code_if_any
 from graphlift.staging.context import Line

@@ -188,7 +188,7 @@ def from_iterator(iterator: Iterator[Any], held_as: Any = None) -> Stream:
                 "Wrap it with `tf.data.Dataset.from_generator`, and pass an iterator of that dataset.",
             )
         else:
-            item = state.outside.hosts.draw(_next, (iterator,), {})
+            item = state.outside.hosts.draw(next, _next, (iterator,), {})
             item = item[0] if item else MISSING
         return item is not MISSING, item
 
@@ -342,7 +342,9 @@ def stream_of(state: State, value: Any) -> Stream:
     if isinstance(value, Number):
         raise TypeError(f"'{value.kind.__name__}' object is not iterable")
     if state.outside.hosts.is_hosted(value):
-        return from_iterator(value if isinstance(value, Iterator) else state.outside.hosts.draw(iter, (value,), {}))
+        return from_iterator(
+            value if isinstance(value, Iterator) else state.outside.hosts.draw(iter, iter, (value,), {})
+        )
     state.opaques.check(value)
     items = state.apply(entries, value)
     return items if isinstance(items, Stream) else from_iterator(iter(items))

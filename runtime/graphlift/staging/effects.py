@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.errors import StagingError
 from graphlift.execution.host_calls import Kind, host_call
-from graphlift.staging.context import entered, refusal
+from graphlift.staging.context import entered, refusal, user_line
 from graphlift.staging.readers import THIS_CALL, Kept, export
 from graphlift.staging.slots import Slot
 from graphlift.staging.tracebacks import caller_at, user_traceback
@@ -120,9 +121,22 @@ def ask(state: "State", value: Deferred, slot: Slot) -> tf.Tensor:
     _require_python(state, "this value")
     state.failures.effects += 1
     state.failures.checkpoint(state)
+    line = user_line()
+
+    def surprise(found: object, expected: str) -> Exception:
+        problem = f"Python computed a value of {found} here, and the graph was built for {expected}"
+        fix = "Use `tf.numpy_function`, which takes the dtype from you and leaves the shape open."
+        return StagingError(line.explain(problem, fix))
 
     def handle(call: Call, value: Callable[[], Any]) -> list[tf.Tensor]:
-        return [tf.ensure_shape(tf.convert_to_tensor(value(), slot.dtype), slot.shape)]
+        result = value()
+        is_numeric = isinstance(result, np.ndarray | np.generic) and result.dtype.kind in "fc"
+        if is_numeric and not np.can_cast(result.dtype, slot.dtype.as_numpy_dtype, "same_kind"):
+            raise surprise(result.dtype, slot.dtype.name)
+        tensor = tf.convert_to_tensor(result, slot.dtype)
+        if not tensor.shape.is_compatible_with(slot.shape):
+            raise surprise(f"shape {tensor.shape}", f"shape {slot.shape}")
+        return [tensor]
 
     (answer,) = call_back(state, Kind.QUERY, handle, value, [slot.dtype])
     answer.set_shape(slot.shape)

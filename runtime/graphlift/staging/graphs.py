@@ -9,6 +9,7 @@ import tensorflow as tf
 from graphlift.staging import randomness
 from graphlift.staging.context import Line, user_line
 from graphlift.staging.ordering import Role, may_fail, order, role_of
+from graphlift.staging.tracebacks import Frame, operation_prefix, user_traceback
 from graphlift.tf_private import tracing as private
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ class Traced(private.Watched):
         super().__init__(*args, **kwargs)
         self.lines: dict[str, Line] = {}
         """The user's line for each operation, by name."""
+        self.frames: dict[str, list[Frame]] = {}
+        """The user's calls that led to each operation that may fail, by name."""
         self.fillers: set[str] = set()
         """The operations whose values only fill a slot and are never read."""
         self.fallible: dict[Any, bool] = {}
@@ -51,16 +54,18 @@ class InvalidOperation(tf.errors.InvalidArgumentError, ValueError):  # type: ign
 
 @contextmanager
 def building(state: "State", graph: Any) -> Iterator[None]:
-    def watch(graph: Any, create: Callable[[], Any], op_type: str, inputs: Sequence[Any], attrs: Any) -> Any:
+    def watch(graph: Any, create: Callable[[str], Any], op_type: str, inputs: Sequence[Any], attrs: Any) -> Any:
         if op_type in randomness.STATELESS and not state.is_portable:
             return private.Substitute(randomness.draw(state, op_type, inputs, attrs), inputs, attrs)
         if fallible := may_fail(op_type, inputs):
             state.failures.checkpoint(state)
         try:
-            op = create()
+            op = create("" if op_type == "Placeholder" else operation_prefix())
         except ValueError as error:
             raise InvalidOperation(str(error)) from None
         graph.lines[op.name] = user_line()
+        if fallible:
+            graph.frames[op.name] = user_traceback()
         graph.fallible[op] = fallible
         state.operations += 1
         return op

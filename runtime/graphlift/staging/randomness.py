@@ -72,7 +72,7 @@ class Keys:
 def draw(state: "State", op_type: str, inputs: Sequence[tf.Tensor], attrs: Any) -> tf.Tensor:
     keys, has_op_seed = state.keys, seeded_random() is None and attrs["seed2"].i != 0
     if has_op_seed not in keys.inputs:
-        key = state.outside.hosts.draw(fresh_key, (has_op_seed,), {})
+        key = state.outside.hosts.draw(fresh_key, fresh_key, (has_op_seed,), {})
         keys.inputs[has_op_seed] = state.outside.hosts.feed(key, tf.int64)
     keys.sites += 1
     # The site and the loop counters tell every draw of a call from every other, with no state to carry.

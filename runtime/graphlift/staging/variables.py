@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from graphlift.staging.state import State
 
 
-class _NeedsGraph(Exception):
+class NeedsGraph(Exception):
     pass
 
 
@@ -58,8 +58,8 @@ class Hoisting:
             value = state.apply(tf.convert_to_tensor, value, options.get("dtype"))
         try:
             with tf.init_scope(), entered(None), private.stop_recording():
-                variable = next_creator(**options | {"initial_value": _evaluate(state, value, {})})
-        except _NeedsGraph:
+                variable = next_creator(**options | {"initial_value": evaluate_now(state, value, {})})
+        except NeedsGraph:
             variable = self._initialised_by_graph(state, value, options)
         self.variables.append(variable)
         return variable
@@ -108,7 +108,7 @@ def _is_library(value: Any) -> bool:
     return builds_graphs(type(value))
 
 
-def _evaluate(state: "State", value: Any, known: dict[Any, Any]) -> Any:
+def evaluate_now(state: "State", value: Any, known: dict[Any, Any]) -> Any:
     """What a tensor will be on this call, where running its operations early changes nothing."""
     if not isinstance(value, private.SymbolicTensor):
         return value
@@ -117,18 +117,18 @@ def _evaluate(state: "State", value: Any, known: dict[Any, Any]) -> Any:
         captured = (outer for outer, inner in op.graph.captures if inner is value)
         source = next(captured, state.outside.argument_for(value))
         if source is None or (source is value):
-            raise _NeedsGraph
-        return _evaluate(state, source, known)
+            raise NeedsGraph
+        return evaluate_now(state, source, known)
     if op not in known:
         if private.subgraphs(op) or not tf.executing_eagerly() and op.type != "Const":
-            raise _NeedsGraph
+            raise NeedsGraph
         if private.is_stateful(op) and (op.type != "ReadVariableOp" or has_written(state)):
-            raise _NeedsGraph
-        inputs = [_evaluate(state, tensor, known) for tensor in op.inputs]
+            raise NeedsGraph
+        inputs = [evaluate_now(state, tensor, known) for tensor in op.inputs]
         try:
             known[op] = [tf.get_static_value(value)] if op.type == "Const" else private.run_eagerly(op, inputs)
         except (tf.errors.OpError, TypeError, ValueError):
-            raise _NeedsGraph from None
+            raise NeedsGraph from None
     return tf.convert_to_tensor(known[op][value.value_index], value.dtype)
 
 

@@ -108,8 +108,10 @@ class Watched:
     ) -> Any:
         inherited = super()._create_op_internal  # type: ignore[misc]
 
-        def create() -> Any:
-            return inherited(op_type, inputs, dtypes, input_types, name, attrs, op_def, compute_device)
+        def create(prefix: str = "") -> Any:
+            # A name scope would also rename variables and summaries. A final slash marks a name that is complete.
+            full = prefix + name if name and name.endswith("/") else name
+            return inherited(op_type, inputs, dtypes, input_types, full, attrs, op_def, compute_device)
 
         return create() if self.watcher is None else self.watcher(self, create, op_type, inputs, attrs)
 

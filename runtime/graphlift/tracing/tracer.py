@@ -14,8 +14,10 @@ import tensorflow as tf
 from graphlift.errors import GraphliftError, VariableCreationError
 from graphlift.execution.executable import Executable
 from graphlift.guards.admission import Mode, Source
+from graphlift.guards.draws import Draws
 from graphlift.guards.history import History
-from graphlift.guards.program import Draws
+from graphlift.inspection.debugger import stepping_through_blocks
+from graphlift.operators.conversion import Spent
 from graphlift.operators.foreign import as_tensors
 from graphlift.operators.session import new_state
 from graphlift.operators.streams import Stream
@@ -67,6 +69,14 @@ class Traced:
 
 
 def trace(request: Request) -> Traced:
+    started, converting = time.perf_counter(), Spent.seconds
+    with stepping_through_blocks():
+        traced = _speculate(request)
+    traced.trace.seconds, traced.trace.converting_seconds = time.perf_counter() - started, Spent.seconds - converting
+    return traced
+
+
+def _speculate(request: Request) -> Traced:
     """Trace with every liberty, and withdraw them one by one for as long as they may be what fails."""
     history, first_error = request.history, None
     withdrawn: frozenset[Hashable] = history.withdrawn | frozenset(_INPUT_LIBERTIES if request.is_portable else ())
@@ -107,7 +117,6 @@ def _interpreter_for_tracing() -> Iterator[None]:
 
 
 def _attempt(request: Request, speculation: Speculation) -> Traced:
-    started = time.perf_counter()
     graph = FunctionGraph(private.unique_name("", request.name))
     hoisting = Hoisting(request.may_create_variables, request.will_run)
     state = new_state(
@@ -151,7 +160,6 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
         checks=state.failures.checks,
         watched=outside.program.watched,
         statements=state.statements,
-        seconds=time.perf_counter() - started,
         variables=list(map(weakref.ref, hoisting.variables)),
     )
     is_reusable = state.is_reusable and not (hoisting.made or exit.is_error)

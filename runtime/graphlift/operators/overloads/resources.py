@@ -72,7 +72,7 @@ def set_seed(state: State, function: Any, seed: Any) -> None:
         return function(seed)  # type: ignore[no-any-return]
     if state.journal.is_conditional or is_dynamic(seed):
         raise refusal("the global seed cannot depend on a tensor", "Use `tf.random.stateless_*` with a seed tensor.")
-    state.outside.hosts.draw(function, (seed,), {})
+    state.outside.hosts.draw(function, function, (seed,), {})
     state.keys.inputs.clear()
     state.keys.sites = 0
 

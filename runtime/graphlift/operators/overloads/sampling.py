@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlift.operators.host_functions import bring_to_life, call_on_host, host_value
+from graphlift.operators.purity import Nature
 from graphlift.operators.table import method
 from graphlift.staging.context import refusal
 from graphlift.staging.places import Contents
@@ -19,11 +20,7 @@ from graphlift.staging.values import Array, Deferred
 @method(random.Random, "choice", "choices", "sample")
 def choose(state: State, bound: Any, items: Any, *args: Any, **kwargs: Any) -> Any:
     """The items may be tensors or functions, so only their positions are drawn. That takes the same numbers."""
-    if (
-        not isinstance(items, list | tuple | deque)
-        or state.outside.is_untouched(items)
-        and not state.journal.is_conditional
-    ):
+    if not isinstance(items, list | tuple | deque):
         return NotImplemented
     count = state.apply(len, items)
     drawn = state.apply(
@@ -39,12 +36,12 @@ def shuffle(state: State, bound: Any, items: Any) -> Any:
         bring_to_life(state, items)
     if isinstance(items, Deferred):
         return NotImplemented
-    if not isinstance(items, list) or state.journal.is_conditional:
+    if not isinstance(items, list) or state.journal.is_conditional or Nature.RANDOM in state.in_graph:
         raise refusal(
             "shuffling in place cannot be repeated on each call here",
             "Use `permutation`, or `tf.random.shuffle`.",
         )
-    order = state.outside.hosts.draw(_shuffled_positions, (bound, int(state.apply(len, items))), {})
+    order = state.outside.hosts.draw(Nature.RANDOM, _shuffled_positions, (bound, int(state.apply(len, items))), {})
     state.write(
         Contents(items),
         [state.apply(operator.getitem, items, position) for position in state.apply(list, order)],
