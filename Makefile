@@ -34,7 +34,7 @@ sweep: $(READY)
 
 # Rewrites the expected output in fixtures/. Read the diff before you commit it.
 goldens: $(READY)
-	UPDATE_GOLDENS=1 $(BIN)/python -m pytest tests/transpiler/test_golden.py tests/cli/test_dump.py
+	UPDATE_GOLDENS=1 $(BIN)/python -m pytest tests/transpiler/test_golden.py tests/cli tests/inspection/test_explain.py
 
 test-matrix: $(addprefix test-with-,$(MATRIX))
 

@@ -17,8 +17,9 @@ from graphlift.api.first_calls import FirstCalls
 from graphlift.api.signatures import Signature
 from graphlift.api.specs import spec_of, without_objects
 from graphlift.errors import ReleasedError
+from graphlift.guards.draws import Draws
 from graphlift.guards.history import History
-from graphlift.guards.program import Draws, Entry, Guard, Miss
+from graphlift.guards.program import Entry, Guard, Miss
 from graphlift.inspection.records import Record, record
 from graphlift.staging.context import local
 from graphlift.staging.readers import Kept

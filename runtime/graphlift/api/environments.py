@@ -11,7 +11,7 @@ import tensorflow as tf
 from graphlift.api.dispatcher import TRACING, Dispatcher, Hit, find, holding
 from graphlift.api.signatures import Signature
 from graphlift.errors import WrongGraphError
-from graphlift.guards.program import Draws
+from graphlift.guards.draws import Draws
 from graphlift.operators.foreign import run_standalone
 from graphlift.staging.context import current, tracing
 from graphlift.staging.structures import leaves

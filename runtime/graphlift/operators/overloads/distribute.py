@@ -12,7 +12,7 @@ from graphlift.operators.table import method
 from graphlift.staging.branches import resume, run_scope
 from graphlift.staging.context import current, entered
 from graphlift.staging.state import State
-from graphlift.staging.variables import _evaluate, _NeedsGraph
+from graphlift.staging.variables import evaluate_now, NeedsGraph
 from graphlift.tf_private.tracing import without_autograph
 
 
@@ -33,8 +33,8 @@ def run_on_replicas(state: State, bound: Any, fn: Any, *args: Any, **kwargs: Any
 
 def _with_known_value(next_creator: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
     """The first worker broadcasts an initial value while the others wait, so it cannot leave that to the graph."""
-    with contextlib.suppress(_NeedsGraph):
+    with contextlib.suppress(NeedsGraph):
         state = current()
         with tf.init_scope(), entered(None):
-            options["initial_value"] = _evaluate(state, options["initial_value"], {})
+            options["initial_value"] = evaluate_now(state, options["initial_value"], {})
     return next_creator(**options)
