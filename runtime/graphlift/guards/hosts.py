@@ -3,6 +3,7 @@
 import functools
 import operator
 import types
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +78,7 @@ class Hosts:
         """A call with no effects, made before each run of the graph."""
         hosts = [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, Host)]
         try:
-            result = self._evaluate(lambda: function(*map_leaves(_value, args), **map_leaves(_value, kwargs)))
+            result = self._evaluate(lambda: function(*map(self._actual, args), **self._actual(kwargs)))
         except Exception as error:
             for host in hosts:
                 self.pin(host)
@@ -93,7 +94,7 @@ class Hosts:
         drawer = self.drawer
         self._program.draws += 1
         call = f"{drawer.expression}.before_run({', '.join(map(self.express, (kind, function, tuple(args), kwargs)))})"
-        actual = function, map_leaves(_value, tuple(args)), map_leaves(_value, kwargs)
+        actual = function, [*map(self._actual, args)], self._actual(kwargs)
         try:
             result = self._evaluate(lambda: drawer.value.before_run(kind, *actual))
         except Exception as error:
@@ -104,6 +105,14 @@ class Hosts:
             current().vetted.append(error)
             raise
         return self._result(call, f"{_name(function)}()", result)
+
+    def _actual(self, value: Any) -> Any:
+        """What `express(value)` gives on the call being traced."""
+        return (
+            value
+            if isinstance(value, list | deque) and self._outside.is_untouched(value)
+            else map_leaves(_value, value)
+        )
 
     def _evaluate(self, call: Callable[[], Any]) -> Any:
         with tf.init_scope(), entered(None):

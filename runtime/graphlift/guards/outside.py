@@ -8,7 +8,7 @@ import types
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -154,7 +154,7 @@ class Outside:
         self._keys[id(vars(owner))] = [
             key for key in vars(owner) if self._journal.original(Attribute(owner, key)) is not MISSING
         ]
-        return vars(owner)
+        return cast(dict[str, Any], vars(owner))
 
     def _as_attribute(self, place: Place) -> Attribute | None:
         owner = self._instances.get(id(place.owner))

@@ -16,7 +16,8 @@ from graphlift.tf_private.tracing import InaccessibleTensorError
 
 _FOREIGN_TENSOR = re.compile("out of scope|different graph|same graph|is from a different")
 _STAGED_VALUE = re.compile(
-    r"Symbolic|symbolic|<staged |'(Host|Number|Deferred|Choice|Rows)'|[Ee]ager (execution|mode)|executing eagerly|unknown rank|[Cc]annot infer|fully defined|Tensor\(\""
+    r"Symbolic|symbolic|<staged |'(Host|Number|Deferred|Choice|Rows)'|"
+    r"[Ee]ager (execution|mode)|executing eagerly|unknown rank|[Cc]annot infer|fully defined|Tensor\(\""
 )
 _MISMATCHED_DTYPES = re.compile("that does not match type|that don't all match|not in list of allowed values")
 

@@ -11,7 +11,8 @@ from typing import Any, ParamSpec, TypeVar
 from graphlift.staging.context import current
 from graphlift.tf_private.tracing import recording_again
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def on_idle_tapes(function: Callable[P, T]) -> Callable[P, T]:

@@ -174,7 +174,8 @@ def items_now(state: State, iterable: Any) -> tuple[Any, ...]:
             items += [borrow(state, [part], index, is_writable=False) for index in range(count)]
         else:
             raise refusal(
-                f"the number of items in {name_of(_holder_of(part))} depends on a tensor, so they cannot be spread out here",
+                f"the number of items in {name_of(_holder_of(part))} depends on a tensor, "
+                "so they cannot be spread out here",
                 "Pass the list whole, or take its parts with comprehensions: `[a for a, b in pairs]`.",
             )
     return tuple(items)
