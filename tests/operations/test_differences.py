@@ -139,9 +139,6 @@ PROGRAMS = {
     "bicubic resize": (pure(lambda x: tf.image.resize(tf.reshape(x, [1, 5, 1]), [1, 3], "bicubic")), POSITIVE, MIXED),
 }
 
-OTHER_ERROR = pytest.mark.xfail(reason="a graph raises InvalidArgumentError, and eager OutOfRangeError", strict=True)
-NAMES = [pytest.param(name, marks=OTHER_ERROR) if name.endswith("past an array") else name for name in PROGRAMS]
-
 
 def outcome(program, state, argument):
     try:
@@ -153,7 +150,7 @@ def outcome(program, state, argument):
 @pytest.mark.parametrize(
     ("tier", "calls"), [(contextlib.nullcontext, WARM_UP_CALLS), (compile_at_once, 1)], ids=["default", "compiled"]
 )
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_results_errors_and_state_are_eagers(name, tier, calls):
     program, ordinary, telling = PROGRAMS[name]
     reference, state = State(), State()

@@ -12,7 +12,7 @@ from graphlift.operators.table import method
 from graphlift.staging.branches import resume, run_scope
 from graphlift.staging.context import current, entered
 from graphlift.staging.state import State
-from graphlift.staging.variables import evaluate_now, NeedsGraph
+from graphlift.staging.variables import NeedsGraph, evaluate_now
 from graphlift.tf_private.tracing import without_autograph
 
 
