@@ -225,7 +225,8 @@ class Tiers:
         """The graph cannot be compiled in the way that was tried."""
         if self._trace.is_strict and not isinstance(blocked, Unreachable):
             raise CompilationError(f"jit_compile=True cannot be honoured: {explain(blocked)}") from None
-        if self._trace.is_strict or not self._is_whole or blocked.op in (None, self._trace.source.seeded):
+        is_hopeless = blocked.op is None or blocked.op is self._trace.source.seeded
+        if self._trace.is_strict or not self._is_whole or is_hopeless:
             self._give_up(blocked)
             return
         self.blocked, self._is_whole = blocked, False

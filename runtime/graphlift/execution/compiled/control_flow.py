@@ -95,7 +95,8 @@ def _while(lowering: Lowering, op: Op, *inputs: Value) -> list[Value]:
     # Positions among the inputs, and keys of the state, are carried alike.
     first: dict[Hashable, Value] = {**dict(enumerate(inputs)), **before}
     changing = [i for i, t in enumerate(body.inputs) if source.is_live(t) and not source.passes_through(body, i)]
-    forms: dict[Hashable, Form] = {key: form_of(first[key]) for key in (OK, FUEL, *changing)}
+    written = lowering.written.setdefault(op, [])
+    forms: dict[Hashable, Form] = {key: form_of(first[key]) for key in (OK, FUEL, *changing, *written)}
 
     def enter(leaves: Sequence[Tensor]) -> list[Value]:
         remaining = iter(leaves)
@@ -132,7 +133,7 @@ def _while(lowering: Lowering, op: Op, *inputs: Value) -> list[Value]:
             return list(inputs)
         finally:
             lowering.branch_depth, lowering.loop_depth = depths
-        written = [key for key in before if key not in forms and following[key] is not first[key]]
+        written += [key for key in before if key not in forms and following[key] is not first[key]]
         widened = {key: join(forms.get(key), form_of(following[key])) for key in (*forms, *written)}
         if widened == forms:
             break

@@ -22,7 +22,7 @@ Handler = Callable[..., Any]
 # Keys of the state, beside one for each variable.
 OK, FUEL = "ok", "fuel"
 # Each level of loops may lower its body several times, so deep nests need a limit.
-MOST_STEPS = 100_000
+MOST_STEPS = 40_000
 
 
 class Blocked(Exception):
@@ -59,6 +59,8 @@ class Lowering:
     state: dict[Hashable, Tensor]
     # Host calls to make after a successful run, with their arguments.
     effects: list[tuple[Op, Callable[..., Any], list[Value]]] = dataclasses.field(default_factory=list)
+    # The variables that each loop was found to write. Without this, nesting would cost 2 ** depth.
+    written: dict[Op, list[Hashable]] = dataclasses.field(default_factory=dict)
     # The branches and loops around the operation being lowered.
     branch_depth: int = 0
     loop_depth: int = 0
