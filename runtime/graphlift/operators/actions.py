@@ -45,7 +45,8 @@ def act(state: State, nature: Nature, function: Any, args: Sequence[Any], kwargs
     state.in_graph.add(nature)
     # A trial draws from a copy of the generator, but an action would really happen.
     examples = [] if nature is Nature.ACTION else try_out(function, args, kwargs).results
-    if not state.is_portable:
+    # An earlier reading of the clock would count the time spent tracing.
+    if not state.is_portable and nature is not Nature.CLOCK:
         function, args = Drawer.during_run, (state.outside.hosts.drawer, nature, function, *args)
     with tf.control_dependencies(list(getattr(state.graphs[-1], "fallible", ())) if nature is Nature.CLOCK else []):
         return in_graph(state, function, args, kwargs, examples)

@@ -97,3 +97,17 @@ def case_custom_gradient_reuses_its_random_mask(function):
         return tf.reduce_all(tape.gradient(y, x) == y)
 
     return f(tf.ones([20])), f(tf.ones([20]))
+
+
+def case_branch_while_recording_is_stopped(function):
+    a, b = tf.Variable(2.0), tf.Variable(3.0)
+
+    @function
+    def slope(x):
+        with tf.GradientTape() as tape:
+            with tape.stop_recording():
+                k = b * a if x > 0 else b
+            y = a * x * k
+        return tape.gradient(y, a)
+
+    return slope(tf.constant(1.0))

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from graphlift.operators.actions import act
 from graphlift.operators.host_functions import bring_to_life, call_on_host, host_value
 from graphlift.operators.purity import Nature
 from graphlift.operators.table import method
 from graphlift.staging.context import refusal
 from graphlift.staging.places import Contents
 from graphlift.staging.state import State
+from graphlift.staging.structures import has_rows
 from graphlift.staging.values import Array, Deferred
 
 
@@ -36,16 +38,15 @@ def shuffle(state: State, bound: Any, items: Any) -> Any:
         bring_to_life(state, items)
     if isinstance(items, Deferred):
         return NotImplemented
-    if not isinstance(items, list) or state.journal.is_conditional or Nature.RANDOM in state.in_graph:
+    if not isinstance(items, list) or has_rows(items):
         raise refusal(
             "shuffling in place cannot be repeated on each call here",
             "Use `permutation`, or `tf.random.shuffle`.",
         )
-    order = state.outside.hosts.draw(Nature.RANDOM, _shuffled_positions, (bound, int(state.apply(len, items))), {})
-    state.write(
-        Contents(items),
-        [state.apply(operator.getitem, items, position) for position in state.apply(list, order)],
-    )
+    count = int(state.apply(len, items))
+    order = act(state, Nature.RANDOM, _shuffled_positions, (bound, count), {})
+    positions = (state.apply(operator.getitem, order, index) for index in range(count))
+    state.write(Contents(items), [state.apply(operator.getitem, items, position) for position in positions])
 
 
 def _shuffled_positions(shuffle: Any, count: int) -> list[int]:

@@ -1,5 +1,7 @@
 """Gradient tapes inside a trace."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -58,4 +60,17 @@ def interrupt(state: State, bound: Any) -> Any:
             f"a tape records a tensor branch or loop as a whole, so `{bound.__name__}` has no effect inside one",
             "Use `tf.stop_gradient`, or open a new tape inside the branch or loop.",
         )
-    return NotImplemented
+    return _stopped(state.tapes, bound.__self__) if bound.__name__ == "stop_recording" else NotImplemented
+
+
+@contextlib.contextmanager
+def _stopped(tapes: list[Any], tape: tf.GradientTape) -> Iterator[None]:
+    """A tape that is told to stop is not idle, so staging must not record on it either."""
+    was_listed = tape in tapes
+    with tape.stop_recording():
+        if was_listed:
+            tapes.remove(tape)
+        try:
+            yield
+        finally:
+            tapes += [tape] * was_listed
