@@ -1,6 +1,7 @@
 #!/usr/bin/env python
 """Measure a train step of a 100-layer Keras model: its time, the share of it spent on guards, and peak memory."""
 
+import argparse
 import resource
 import sys
 import time
@@ -9,8 +10,6 @@ from harness import decorator, in_new_process, medians, print_row, warm_up
 
 CONTENDERS = ["tf", "tf-xla", "graphlift"]
 LAYERS, WIDTH, BATCH = 100, 64, 32
-# Long enough for graphlift to compile and to choose a tier.
-WARM_UP_SECONDS = 20
 
 
 def train_step(function):
@@ -32,23 +31,28 @@ def train_step(function):
     return step, (tf.random.normal([BATCH, WIDTH]), tf.random.normal([BATCH, WIDTH]))
 
 
-def measure(contender):
+def measure(contender, seconds):
     step, arguments = train_step(decorator(contender))
     start = time.perf_counter()
     step(*arguments)
     first = time.perf_counter() - start
     calls = {"call": lambda: step(*arguments)}
-    warm_up(calls["call"], seconds=WARM_UP_SECONDS if contender == "graphlift" else 1)
+    warm_up(calls["call"], seconds=seconds if contender == "graphlift" else 1)
     if contender == "graphlift":
+        from graphlift.api.dispatcher import find
+
         # Finding the trace checks every guard, and runs nothing.
-        calls["guards"] = lambda: step._dispatcher.find(arguments, [])
+        calls["guards"] = lambda: find(step._dispatcher.traces, arguments, [])
         assert calls["guards"]() is not None
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return medians(calls) | {"first": first, "peak": peak}
 
 
 def main():
-    results = {contender: in_new_process(measure, contender) for contender in CONTENDERS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=10, help="of warm-up; graphlift compiles this model after 45")
+    seconds = parser.parse_args().seconds
+    results = {contender: in_new_process(measure, contender, seconds) for contender in CONTENDERS}
     print_row("", ["first, s", "call, ms", "guards", "peak, MiB", "peak / tf"])
     for contender, found in results.items():
         if found:
