@@ -111,3 +111,15 @@ def case_branch_while_recording_is_stopped(function):
         return tape.gradient(y, a)
 
     return slope(tf.constant(1.0))
+
+
+def case_moving_average_starts_from_the_assigned_value(function):
+    weight, averages = tf.Variable(1.0), tf.train.ExponentialMovingAverage(0.5)
+
+    @function
+    def step():
+        weight.assign_add(1.0)
+        averages.apply([weight])
+        return averages.average(weight) + 0
+
+    return [step() for _ in range(3)]

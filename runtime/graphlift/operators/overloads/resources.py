@@ -98,6 +98,18 @@ def get_next(state: State, bound: Any) -> Any:
     return stream.item(state)
 
 
+@method(tf.train.ExponentialMovingAverage, "apply")
+def apply_averages(state: State, bound: Any, var_list: Any = None) -> Any:
+    """TensorFlow starts a new average outside the graph, where it misses this call's writes to the variable."""
+    variables, averages = state.apply(list, var_list or ()), bound.__self__
+    state.outside.use([averages, variables])
+    new = [each for each in variables if isinstance(each, tf.Variable) and averages.average(each) is None]
+    result = bound(variables or var_list)
+    for variable in new:
+        averages.average(variable).assign(variable)
+    return result
+
+
 @method((tf.train.Checkpoint, tf.train.CheckpointManager, "keras.Model"), "save", "write", "save_weights")
 def save(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     return evaluate(state, call_method, (bound.__self__, bound.__name__, *args), kwargs)
