@@ -131,7 +131,7 @@ SIMPLE = [
     "total.assign_add({integer})",
     "log.append({integer})",
     "print('at', {integer})",
-    "print(f'{{int({integer}):02d}}')",
+    'print(f"{{int({integer}):02d}}")',
     "assert {test}, 'failed'",
 ]
 JUMPS = ["return {integer}", "return None, items", "raise Oops({integer})", "raise ValueError('no')"]

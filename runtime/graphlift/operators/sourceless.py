@@ -2,6 +2,8 @@
 
 import dis
 import functools
+import linecache
+import traceback
 import types
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.errors import SourceError
-from graphlift.libraries import is_user_function
+from graphlift.libraries import is_user_function, library_of
 from graphlift.operators.conversion import with_code
 from graphlift.staging.blocks import names_used
 from graphlift.staging.context import Line, user_line
@@ -27,6 +29,16 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(nested)
 
 
+def _calling_line() -> Line:
+    """The nearest line of the user's that can be shown, which for a decorated function is where it was called."""
+    frames = (
+        Line(frame.f_code.co_filename, number)
+        for frame, number in traceback.walk_stack(None)
+        if library_of(frame.f_globals.get("__name__")) is None
+    )
+    return next((line for line in (user_line(), *frames) if linecache.getline(*line)), user_line())
+
+
 def call_sourceless(
     state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any], reason: str
 ) -> Any:
@@ -38,7 +50,7 @@ def call_sourceless(
     def refusal(problem: str) -> SourceError:
         line = Line(code.co_filename, code.co_firstlineno)
         message = f"`{function.__name__}` {problem}, so it has to be converted, but {reason}"
-        return SourceError(user_line().explain(f"{message} ({line})", "Define it in a file or a notebook cell."))
+        return SourceError(_calling_line().explain(f"{message} ({line})", "Define it in a file or a notebook cell."))
 
     places = names_used(code, written=False, nested=True).places(function)
     reached: set[int] = set()

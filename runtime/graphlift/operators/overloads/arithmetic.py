@@ -130,6 +130,7 @@ def _on_choices(state: State, op: Op, operands: Any, dtype: tf.DType | None) -> 
     if dtype and all(is_uniform(choice, dtype) for choice in choices):
         return op(*(to_tensor(operand, dtype) if isinstance(operand, Staged) else operand for operand in operands))
     if op is operator.add and len(choices[0].options) > _MANY_TEXTS and _is_text(choices[0].options):
+        state.prefer_unrolling("it builds up text")
         return in_graph(state, op, operands, {}, [""])
     if not dtype and (result := _on_numbers_or_scalars(state, op, operands)) is not None:
         return result
