@@ -70,4 +70,4 @@ def test_operations_take_the_name_scope_of_each_call():
             return first + loss(y, y)
 
     operations = both.get_concrete_function(tf.ones([1, 1])).graph.get_operations()
-    assert {op.name.split("/")[0] for op in operations if op.type == "Square"} == {"first", "second"}
+    assert {op.name.split("/")[1] for op in operations if op.type == "Square"} == {"first", "second"}
