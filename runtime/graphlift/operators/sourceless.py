@@ -36,7 +36,7 @@ def _calling_line() -> Line:
         for frame, number in traceback.walk_stack(None)
         if library_of(frame.f_globals.get("__name__")) is None
     )
-    return next((line for line in (user_line(), *frames) if linecache.getline(*line)), user_line())
+    return next((line for line in frames if linecache.getline(*line)), user_line())
 
 
 def call_sourceless(
