@@ -48,7 +48,8 @@ class PlainFunction:
 
     @functools.cached_property
     def _function(self) -> Any:
-        return running.register(self._graph)
+        # Threads may race here, and the loser's function is unregistered as soon as it is dropped.
+        return vars(self).setdefault("_function", running.register(self._graph))
 
     @functools.cached_property
     def _name(self) -> str:
@@ -56,7 +57,7 @@ class PlainFunction:
 
     @functools.cached_property
     def concrete(self) -> Any:
-        return running.as_concrete(self._function)
+        return vars(self).setdefault("concrete", running.as_concrete(self._function))
 
     def _with_captures(self, inputs: list[Any]) -> list[Any]:
         return inputs + (self.concrete.captured_inputs if self._graph.deferred_external_captures else self._captures)
