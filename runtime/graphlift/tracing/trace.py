@@ -1,6 +1,7 @@
 """A finished trace: its guards, its graph, and how to turn the graph's outputs into the call's result."""
 
 import re
+import sys
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -43,9 +44,10 @@ class Trace:
     """The part of `seconds` that went into converting functions."""
     on_drop: Callable[[Executable], None] | None = None
 
-    def __del__(self) -> None:
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         # `weakref.finalize` would hold the executable, and through its callbacks perhaps this very trace.
-        if self.on_drop:
+        # At exit the modules are already being emptied, this one too.
+        if self.on_drop and not is_exiting():
             self.on_drop(self.executable)
 
     def run(self, inputs: list[Any], kept: Kept) -> Any:
