@@ -88,3 +88,20 @@ def test_prints_keep_their_order(executables, capsys, jit_compile):
     ]
     report = executables[-1].report()
     assert (report.tier, report.failed_speculations) == ("compiled", 1)
+
+
+def test_a_variable_is_read_before_it_gets_an_unrelated_value():
+    """XLA orders independent operations by chance, so one round proves little."""
+
+    def make():
+        a, b, c = tf.Variable(1), tf.Variable(20), tf.Variable(300)
+
+        def rotate(x):
+            old = a.read_value()
+            a.assign(b), b.assign(c), c.assign(x)
+            return old
+
+        return rotate, [a, b, c]
+
+    for _ in range(12):
+        run_both(make, [4, 5, 6])

@@ -47,6 +47,9 @@ class Hoisting:
         state = local.state
         if state is None:
             return next_creator(**options)
+        if private.is_making_keras_seed():
+            with tf.init_scope(), entered(None):
+                return next_creator(**options)
         self.claim(state, "variable")
         value = options["initial_value"]
         try:

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -170,6 +171,11 @@ def keras_settings() -> tuple[Any, ...]:
 def keras_seed_state() -> Any:
     """The variable behind Keras's global draws, which its seed setter replaces. Asking creates it."""
     return importlib.import_module("keras.src.random.seed_generator").global_seed_generator().state.value
+
+
+def is_making_keras_seed() -> bool:
+    """Whether Keras is replacing that variable, as it does at the first draw after each seeding."""
+    return any(frame.f_code.co_name == "global_seed_generator" for frame, _ in traceback.walk_stack(None))
 
 
 def existing_keras_seed_state() -> Any:

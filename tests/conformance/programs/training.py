@@ -1,5 +1,7 @@
 """Training, gradients and the rest of TensorFlow, mixed with ordinary Python."""
 
+import gc
+
 import keras
 import tensorflow as tf
 
@@ -318,6 +320,7 @@ def case_keras_seed_setter_repeats_dropout(function):
     runs = []
     for seed in (1, 1, 2):
         keras.utils.set_random_seed(seed)
+        gc.collect()  # The variable behind the earlier seed goes, and with it the trace.
         runs.append([noisy(tf.ones([20])).numpy().tolist() for _ in range(2)])
     tf.random.set_seed(None)
     return runs[0] == runs[1], runs[0] != runs[2], runs[0][0] != runs[0][1]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -139,8 +140,14 @@ def _write(
     writer = Writer(Schedule(graph, [*outputs, *writes.values()]), options.is_bold and options.has_kernels)
     main = Function(writer, [value.handle if isinstance(value, Variable) else value for value in inputs])
     main.write(writer.schedule.root)
+    readers = defaultdict(list)
+    for node in main.definition.node_def:
+        for name in node.input:
+            readers[name].append(f"^{node.name}")
     for variable, value in writes.items():
-        operands = [main.name_of(variable.handle), main.name_of(value)]
+        # A new value need not depend on the old one, and then only this keeps the read first.
+        handle = main.name_of(variable.handle)
+        operands = [handle, main.name_of(value), *readers[handle]]
         write = main.node("AssignVariableOp", operands, {"dtype": type_attr(value.dtype)})
         main.definition.signature.control_output.append(write)
         main.definition.control_ret[write] = write
