@@ -129,6 +129,7 @@ SIMPLE = [
     "table['extra'] = {integer}",
     "box = Box({integer})",
     "total.assign_add({integer})",
+    "total.assign({integer})",
     "log.append({integer})",
     "print('at', {integer})",
     'print(f"{{int({integer}):02d}}")',

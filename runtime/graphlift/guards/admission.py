@@ -132,7 +132,7 @@ def _tensor(outside: "Outside", source: Source, value: Any) -> Any:
 def _tuple(outside: "Outside", source: Source, value: tuple[Any, ...]) -> Any:
     _same_type(outside, source, value)
     if is_table(value):
-        outside.guard(source, f"{source.expression} == {outside.program.constant(value)}", value)
+        outside.guard_table(source, value)
         return value
     outside.guard(source, f"len({source.expression}) == {len(value)}", value)
     items = [outside.admit(source.part(f"[{index}]"), item) for index, item in enumerate(value)]

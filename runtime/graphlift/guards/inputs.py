@@ -32,6 +32,8 @@ class Inputs:
         self.placeholders: list[tf.Tensor] = []
         self.values: list[Any] = []
         """What the inputs are on the call that is being traced."""
+        self.given: dict[int, Host] = {}
+        """The tensor that each placeholder stands for, by the placeholder's id."""
         self.token: tf.Tensor | None = None
         self._fed: dict[tuple[str, tf.DType | None], tf.Tensor] = {}
 
@@ -47,6 +49,7 @@ class Inputs:
         self._program.inputs.append(expression)
         self.placeholders.append(placeholder)
         self.values.append(value)
+        self.given[id(placeholder)] = Host(expression, name, value)
         return placeholder
 
     def call_token(self) -> tf.Tensor:

@@ -4,12 +4,15 @@ Every value that crosses it inwards is guarded or made an input, and every write
 to be repeated after each call.
 """
 
+import copy
+import operator
 import types
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
 import tensorflow as tf
 
 from graphlift.guards.admission import ATOMS, Mode, Source, is_table, rule_for
@@ -21,12 +24,21 @@ from graphlift.guards.inputs import Inputs
 from graphlift.guards.library_objects import LibraryObjects
 from graphlift.guards.program import Guard, Program
 from graphlift.libraries import is_user_class
+from graphlift.staging.forms import is_same
 from graphlift.staging.graphs import Traced
 from graphlift.staging.journal import Journal
 from graphlift.staging.places import Attribute, Cell, Contents, Global, Item, Place, Tail
 from graphlift.staging.speculation import Retrace, Speculation
 from graphlift.staging.structures import attribute_names, is_record
 from graphlift.staging.values import MISSING
+
+
+def _values(table: Any) -> Any:
+    return table.values() if isinstance(table, dict) else table
+
+
+def _has_same_values(table: Any, expected: Any) -> bool:
+    return any(all(map(test, _values(table), _values(expected))) for test in (operator.is_, is_same))
 
 
 class Outside:
@@ -63,6 +75,21 @@ class Outside:
 
     def guard(self, source: Source, condition: str, value: Any) -> None:
         self.program.guard(condition, source.expression, Guard(source.name, describe(value)))
+
+    def guard_member(self, module: types.ModuleType, name: str) -> None:
+        """A library's function may be patched, as tests do."""
+        constant, value = self.program.constant, vars(module)[name]
+        source = Source(f"{constant(vars(module))}[{name!r}]", f"{module.__name__}.{name}")
+        if source.expression not in self._admitted:
+            self._admitted[source.expression] = value
+            self.guard(source, f"{source.expression} is {constant(value)}", value)
+
+    def guard_table(self, source: Source, table: Any) -> None:
+        """`==` alone would take 1 for 1.0, and 0.0 for -0.0."""
+        found, expected = source.expression, self.program.constant(copy.copy(table))
+        self.guard(source, f"{found} == {expected}", table)
+        if any(isinstance(value, int | float | np.number) for value in _values(table)):
+            self.guard(source, f"{self.program.constant(_has_same_values)}({found}, {expected})", table)
 
     def admit(self, source: Source, value: Any) -> Any:
         """Guard a value from outside, and return what the code should see."""
@@ -190,7 +217,7 @@ class Outside:
         if id(owner) in self._tails:
             raise Retrace(("tail", source.name))
         if isinstance(owner, set) or is_table(items):
-            self.guard(source, f"{source.expression} == {self.program.constant(owner.copy())}", owner)
+            self.guard_table(source, owner)
             for item in items if isinstance(owner, set) else ():
                 if is_user_class(type(item)):
                     self.hold(item, f"an item of {source.name}")
@@ -221,7 +248,7 @@ class Outside:
     def _read_dict(self, value: dict[Any, Any]) -> None:
         source, keys = self.source_of(value), self._keys[id(value)]
         if is_table(value.values()) and not any(place.owner is value for place in self._known):
-            self.guard(source, f"{source.expression} == {self.program.constant(dict(value))}", value)
+            self.guard_table(source, value)
         if all(isinstance(key, ATOMS) for key in keys):
             self.guard(source, f"list({source.expression}) == {self.program.constant(keys)}", value)
         else:
@@ -295,8 +322,7 @@ class Outside:
         """Whether `value` is a long outside list or dict of plain values, which the trace has not changed."""
         if not isinstance(value, list | dict) or not self.owns(value) or id(value) in self._tails:
             return False
-        items = value.values() if isinstance(value, dict) else value
-        return is_table(items) and not any(place.owner is value for place in self._written)
+        return is_table(_values(value)) and not any(place.owner is value for place in self._written)
 
     def stored(self) -> Iterable[Any]:
         """The trace's own objects that outside objects now hold."""

@@ -36,15 +36,18 @@ def as_tensors(value: Any) -> Any:
 def run_in_callback(state: State, body: Callable[[], Any]) -> Any:
     """Run a function that `tf.cond`, `Dataset.map` or their kin are tracing into a graph of their own."""
     graph, line = default_graph(), Line(body.__code__.co_filename, body.__code__.co_firstlineno)
+    # A branch or a loop runs within this call, where a dataset's function outlives it.
+    is_portable = state.is_portable or not graph.is_control_flow_graph
     state.journal.begin()
     try:
-        with state.having(is_portable=True, graphs=[*state.graphs, graph], scopes=[], protection=None):
+        with state.having(is_portable=is_portable, graphs=[*state.graphs, graph], scopes=[], protection=None):
             # An exception that is certain belongs to the library's caller, not in the graph.
             with state.having(protection=Protection(line, None)):
                 ending = run_scope(state, body, relabel=landing(Return))
             result = as_tensors(resume(state, ending))
     finally:
         writes = state.journal.undo()
+    state.failures.forget()
     reachable = Reachable(state)
     for place in writes:
         if place.owner in reachable and not isinstance(place, Version):

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -171,11 +172,14 @@ def _native_with(state: State, manager: Any, body: Callable[[Any], Any]) -> None
     ending: Ending = [Exit()]
     if isinstance(manager, tf.GradientTape):
         vars(manager).setdefault("recorded_in", []).append(state.graphs[-1])
+    before = copy_context()
     with manager as value:
         if tracing() is None:
             ending = _plain_ending(body, value)
         else:
-            ending = run_scope(state, body, value)
+            settings = {variable: now for variable, now in copy_context().items() if before.get(variable) is not now}
+            with state.having(settings=state.settings | settings):
+                ending = run_scope(state, body, value)
             if len(ending) == 1 and ending[0].is_error:
                 raising, ending = ending, [Exit()]
                 resume(state, raising)

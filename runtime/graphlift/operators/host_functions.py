@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from graphlift.operators.trials import try_out
 from graphlift.staging.context import name_of, refusal, user_line
-from graphlift.staging.effects import ask, evaluate, is_live
+from graphlift.staging.effects import ask, evaluate, is_live, with_settings
 from graphlift.staging.slots import Slot
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
@@ -79,7 +79,7 @@ def detached(state: State, value: Any) -> Any:
 def call_on_host(
     state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any], gives_text: bool = False
 ) -> Any:
-    detach = _Detacher(state)
+    detach, function = _Detacher(state), with_settings(state, function)
     later_args, later_kwargs = detach((tuple(args), kwargs))
     site = "array", user_line()
     if site in state.speculation.withdrawn or is_python_state_staged(state):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,8 @@ class Call:
     error: BaseException | None = None
     failed_in_python: bool = False
     on_failure: Callable[[BaseException], None] | None = None
+    context: Context = field(default_factory=copy_context)
+    """The caller's context variables, such as NumPy's print options, which TensorFlow's threads lack."""
     token: int = field(default_factory=itertools.count().__next__)
 
 
@@ -50,7 +53,7 @@ def call_back(
         call = RUNNING[int(tensors[0])]
         try:
             with entered(None):
-                return handle(call, lambda: read(tensors[1:], call.kept))
+                return call.context.copy().run(handle, call, lambda: read(tensors[1:], call.kept))
         except BaseException as error:
             call.error = error
             call.failed_in_python = kind is not Kind.RAISE
@@ -71,7 +74,19 @@ def _reach(state: "State", function: Callable[..., Any], args: Sequence[Any], kw
     _require_python(state, "this call")
     state.failures.effects += 1
     state.failures.checkpoint(state)
-    return Deferred(caller_at(user_traceback()[-1:]), (function, tuple(args), kwargs))
+    return Deferred(with_settings(state, caller_at(user_traceback()[-1:])), (function, tuple(args), kwargs))
+
+
+def with_settings(state: "State", function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, for a call after the `with` blocks that the trace is now in have ended."""
+    settings = state.settings
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for variable, value in settings.items():
+            variable.set(value)
+        return function(*args, **kwargs)
+
+    return (lambda *args, **kwargs: copy_context().run(call, *args, **kwargs)) if settings else function
 
 
 def perform(state: "State", function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:

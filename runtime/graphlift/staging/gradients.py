@@ -13,10 +13,10 @@ from graphlift.staging.values import Choice, Rows
 from graphlift.tf_private.tracing import SymbolicTensor, subgraphs
 
 
-def _tensors(value: Any) -> Iterator[tf.Tensor]:
+def tensors_in(value: Any) -> Iterator[tf.Tensor]:
     for leaf in leaves(value):
         if isinstance(leaf, Choice | Rows):
-            yield from _tensors(leaf.options if isinstance(leaf, Choice) else leaf.columns)
+            yield from tensors_in(leaf.options if isinstance(leaf, Choice) else leaf.columns)
         elif isinstance(leaf, SymbolicTensor):
             yield leaf
 
@@ -57,8 +57,8 @@ def _is_bypassed(source: tf.Tensor, targets: list[tf.Tensor]) -> bool:
 
 
 def check_sources(state: State, target: Any, sources: Any) -> None:
-    targets = list(_tensors(target))
-    for source in _tensors(sources):
+    targets = list(tensors_in(target))
+    for source in tensors_in(sources):
         if source.dtype == tf.variant or _is_bypassed(source, targets):
             raise refusal(
                 f"the gradient with respect to {name_of(source, 'this source')} would miss its uses inside the "
@@ -75,7 +75,7 @@ def check_recording(state: State, graphs: Sequence[Any], target: Any) -> None:
             "Put the `with` around the branch or loop, or take the gradient inside it.",
         )
     later = state.graphs[min(map(state.graphs.index, graphs), default=len(state.graphs)) + 1 :]
-    for tensor in _ancestors(_tensors(target)).values() if any(isinstance(g, BodyGraph) for g in later) else ():
+    for tensor in _ancestors(tensors_in(target)).values() if any(isinstance(g, BodyGraph) for g in later) else ():
         is_carried = tensor.op.type == "Placeholder" and not any(inner is tensor for _, inner in tensor.graph.captures)
         if is_carried and tensor.graph in later:
             raise refusal(

@@ -22,6 +22,7 @@ from graphlift.staging.slots import FLAG, INDEX, Leaf, Slot
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.tapes import on_idle_tapes
+from graphlift.staging.unused import protect_within
 from graphlift.staging.values import SMALL, Choice, Number
 from graphlift.tf_private import tracing as private
 
@@ -183,6 +184,7 @@ class GraphLoop:
             leaves = [parameter if leaf is None else leaf for leaf, parameter in zip(leaves, parameters)]
             outputs = [counter + 1, limit, going if traced.goes_on is True else traced.goes_on, *leaves]
             private.seal(body, traced.parameters, [slot.tensor(leaf) for slot, leaf in zip(carried, outputs)])
+        protect_within(body)
         is_counted = self.count is not None and traced.goes_on is True and self.first is True
         initial = [0, -1 if self.count is None else leaf_of(self.count), leaf_of(self.first), *traced.initial]
         final = private.build_while(

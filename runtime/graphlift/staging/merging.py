@@ -18,6 +18,7 @@ from graphlift.staging.slots import FLAG, Leaf, Slot
 from graphlift.staging.snapshots import Camera
 from graphlift.staging.state import State
 from graphlift.staging.tapes import on_idle_tapes
+from graphlift.staging.unused import protect_within
 from graphlift.tf_private import tracing as private
 
 
@@ -112,6 +113,7 @@ def _choose(test: tf.Tensor, sides: Sequence[Side], rows: Sequence[tuple[Slot, L
         for index, graph in enumerate(graphs, 1):
             with graph.as_default():
                 private.seal(graph, [], [row[0].tensor(row[index]) for row in inside.values()])
+            protect_within(graph)
         chosen = dict(zip(inside, private.build_if(test, *graphs)))
         for key, output in chosen.items():
             output.set_shape(inside[key][0].shape)

@@ -48,15 +48,28 @@ class Export:
 
 
 def export(state: "State", value: Any, stack_lists: bool = True) -> Export:
-    form = state.snapshot(value)
-    tensors = []
-    for slot, leaf in zip(form.slots(), form.fill(form)):
-        tensor = slot.tensor(leaf)
+    """A tensor leaves the graph once, and one that came in is handed back as it is."""
+    form, inputs = state.snapshot(value), {} if state.is_portable else state.outside.inputs.given
+    tensors, passed, positions = [], [], dict[int, int]()
+    leaves = [slot.tensor(leaf) for slot, leaf in zip(form.slots(), form.fill(form))]
+    for slot, tensor in zip(form.slots(), leaves):
+        if id(tensor) in positions:
+            continue
+        if id(tensor) in inputs:
+            passed.insert(0, state.outside.hosts.keep(inputs[id(tensor)]))
+            positions[id(tensor)] = -len(passed)
+            continue
+        positions[id(tensor)] = len(tensors)
         # XLA cannot return a list, and one stack is also cheaper than fetching each item.
         is_dense = stack_lists and slot.item and slot.item.shape.is_fully_defined() and not slot.item.item
         tensors.append(slots.stacked(tensor, slot.item) if slot.item and is_dense else tensor)
     maker = _Maker(state)
-    return Export(tensors, maker.reader(form, itertools.count()), maker.is_symbolic_safe)
+    read = maker.reader(form, (positions[id(tensor)] for tensor in leaves))
+
+    def read_with_inputs(outputs: Sequence[Any], kept: Kept) -> Any:
+        return read([*outputs, *map(kept.__getitem__, passed)], kept)
+
+    return Export(tensors, read_with_inputs if passed else read, maker.is_symbolic_safe)
 
 
 class _Maker:

@@ -65,11 +65,16 @@ def select(test: tf.Tensor, slot: Slot, a: Leaf, b: Leaf) -> Leaf:
     if isinstance(a, bool) and isinstance(b, bool):
         return test if a else tf.logical_not(test)
     a, b = slot.tensor(a), slot.tensor(b)
-    return (
-        tf.raw_ops.SelectV2(condition=test, t=a, e=b)
-        if is_cheap_to_select(slot)
-        else tf.cond(test, lambda: a, lambda: b)
-    )
+    if not is_cheap_to_select(slot):
+        return tf.cond(test, lambda: a, lambda: b)
+    selected = tf.raw_ops.SelectV2(condition=test, t=a, e=b)
+    selected.op.stands_for_a_branch = True
+    return selected
+
+
+def is_branch(op: tf.Operation) -> bool:
+    """Whether `op` is one of these selects. Eager code computes with both sides of the user's own."""
+    return hasattr(op, "stands_for_a_branch")
 
 
 def column_of(item: Slot) -> Slot:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,8 @@ class State:
     """The running functions, each with the number of graphs that were open when it was called."""
     consumers: list[Callable[[Any], None]] = field(default_factory=list)
     protection: Protection | None = None
+    settings: dict[ContextVar[Any], Any] = field(default_factory=dict)
+    """What enclosing blocks such as `np.errstate` have set, which Python that runs later must find set too."""
 
     def snapshot(self, value: Any) -> Form:
         return self.camera().snapshots([value])[0]

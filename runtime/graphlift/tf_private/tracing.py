@@ -1,15 +1,18 @@
 """Private names for building graphs by hand."""
 
+import functools
 import importlib
 import sys
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.core import ag_ctx
-from tensorflow.python.eager import context, execute, record
+from tensorflow.python.eager import backprop, context, execute, record
 from tensorflow.python.eager.polymorphic_function import eager_function_run
 from tensorflow.python.framework import auto_control_deps, errors_impl, func_graph, ops
 from tensorflow.python.ops import (
@@ -156,6 +159,36 @@ def set_gradient(op: Any, gradient: Callable[..., Any]) -> None:
     op._gradient_function = gradient
 
 
+def wrap_gradient(op: Any, wrapper: Callable[..., Any]) -> None:
+    """Have `wrapper` called with the operation's gradient function and that function's arguments."""
+    with suppress(LookupError):
+        inner = ops.get_gradient_function(op)
+        if inner is not None and getattr(inner, "func", None) is not wrapper:
+            set_gradient(op, functools.partial(wrapper, inner))
+
+
+@contextmanager
+def tapes_honouring(overridden: Sequence[Any]) -> Iterator[None]:
+    """A tape finds gradients by type alone, and keeps only some tensors of an operation to know it by."""
+    ends = ((op, tensor) for op in overridden if op._gradient_function for tensor in (*op.inputs, *op.outputs))
+    candidates = defaultdict(list)
+    for op, tensor in ends:
+        candidates[op.type, id(tensor)].append(op)
+
+    def differentiate(kind: str, attrs: Any, count: int, inputs: Any, outputs: Any, upstream: Any, *rest: Any) -> Any:
+        kept = [id(t) for t in (*(inputs or ()), *(outputs or ())) if isinstance(t, SymbolicTensor)]
+        for op in candidates.get((kind, kept[0]), ()) if kept else ():
+            if set(kept) <= set(map(id, (*op.inputs, *op.outputs))):
+                return op._gradient_function(backprop._MockOp(attrs, inputs, outputs, kind, rest[0]), *upstream)
+        return backprop._gradient_function(kind, attrs, count, inputs, outputs, upstream, *rest)
+
+    pywrap_tfe.TFE_Py_RegisterGradientFunction(differentiate)
+    try:
+        yield
+    finally:
+        pywrap_tfe.TFE_Py_RegisterGradientFunction(backprop._gradient_function)
+
+
 def added_losses(layer: Any) -> list[Any]:
     """What `add_loss` collected during a Keras layer's latest call."""
     return getattr(layer, "__dict__", {}).get("_losses", [])  # type: ignore[no-any-return]
@@ -218,7 +251,13 @@ def build_while(test: Any, body: Any, initial: Sequence[Any], shapes: Sequence[A
     shapes = [*shapes, *(tensor.shape for tensor in passed_on)]
     with tf.name_scope("while") as name:
         outputs = while_v2._build_while_op([*initial, *captures], test, body, shapes, 10, name, len(shapes))
+    outputs[0].op._loop_inputs = [*initial, *captures]
     return _built_from([test, body], outputs[: len(initial)])
+
+
+def loop_inputs(op: Any) -> Sequence[Any]:
+    """The first value of each input of a loop's body."""
+    return getattr(op, "_loop_inputs", op.inputs)  # type: ignore[no-any-return]
 
 
 def _built_from(graphs: list[Any], outputs: Sequence[Any]) -> list[Any]:

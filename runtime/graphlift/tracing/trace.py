@@ -1,5 +1,6 @@
 """A finished trace: its guards, its graph, and how to turn the graph's outputs into the call's result."""
 
+import functools
 import re
 import sys
 import weakref
@@ -11,12 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from graphlift.execution.executable import Executable
+from graphlift.execution.plain import PlainFunction
 from graphlift.guards.program import Entry
 from graphlift.inspection.kernel_errors import foreign_tensor, locate
 from graphlift.staging.context import Line
 from graphlift.staging.effects import RUNNING, Call
 from graphlift.staging.failures import CHECK_MARK, write_back
 from graphlift.staging.readers import Kept, Reader
+from graphlift.staging.unused import protect
 from graphlift.tf_private.running import nothing_records
 from graphlift.tf_private.tracing import eager_tensor
 
@@ -68,10 +71,16 @@ class Trace:
 
     def attach(self, inputs: list[Any], kept: Kept) -> Any:
         """Add a call to the graph that is being built."""
-        return self.read(self.executable.plain.attach(inputs), kept)
+        return self.read(self._differentiable.attach(inputs), kept)
+
+    @functools.cached_property
+    def _differentiable(self) -> PlainFunction:
+        """The caller may differentiate any one result, and ignore the others."""
+        protect([self.graph], ([output] for output in self.graph.outputs), self.graph.outputs)
+        return self.executable.plain
 
     def _record(self, inputs: list[Any]) -> Sequence[Any]:
-        outputs = self.executable.plain.record(inputs)
+        outputs = self._differentiable.record(inputs)
         return self.executable.run(inputs) if outputs is None else outputs
 
     def _run_with_callbacks(self, inputs: list[Any], kept: Kept) -> Sequence[Any]:

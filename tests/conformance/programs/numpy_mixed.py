@@ -208,3 +208,41 @@ def case_gfile_and_numpy_file_readers(function):
                 file.write(v)
             out.append([f(tf.constant(1.0)), g(tf.constant(1.0))])
         return out
+
+
+def case_print_options_of_the_caller(function):
+    @function
+    def f(x):
+        for v in x:
+            print(v * 1.23456789 * tf.ones(2))
+        return x
+
+    with np.printoptions(precision=2):
+        f(floats(1, 2))
+    f(floats(1, 2))
+
+
+def case_print_options_of_a_block(function):
+    @function
+    def f(x):
+        with np.printoptions(precision=2):
+            print(x * 1.23456789)
+            s = f"{(x / 3).numpy()}"
+        print(x / 3)
+        return s
+
+    return f(floats(1, 2)), f(floats(3, 4))
+
+
+def case_error_state_of_a_block(function):
+    @function
+    def f(x):
+        with np.errstate(divide="raise"):
+            return np.log(x.numpy())
+
+    out = [f(floats(1, 2))]
+    try:
+        f(floats(0, 1))
+    except FloatingPointError:
+        out.append("raised")
+    return out

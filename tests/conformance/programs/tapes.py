@@ -123,3 +123,109 @@ def case_moving_average_starts_from_the_assigned_value(function):
         return averages.average(weight) + 0
 
     return [step() for _ in range(3)]
+
+
+def case_untaken_branch_leaves_no_nan(function):
+    @function
+    def slope(v):
+        with tf.GradientTape() as tape:
+            tape.watch(v)
+            length = tf.sqrt(tf.reduce_sum(v * v))
+            y = tf.reduce_sum(v / length if length > 1 else v)
+        return tape.gradient(y, v)
+
+    return slope(floats(0, 0)), slope(floats(3, 4))
+
+
+def case_loop_that_converges_exactly_leaves_no_nan(function):
+    @function
+    def slope(a):
+        with tf.GradientTape() as tape:
+            tape.watch(a)
+            x, error = a, tf.constant(1.0)
+            while error > 1e-9:
+                new = (x + a / x) / 2
+                x, error = new, tf.sqrt(tf.reduce_sum(tf.square(new - x)))
+        return tape.gradient(x, a), error
+
+    return slope(floats(4, 9))
+
+
+def case_skipped_examples_leave_no_nan(function):
+    w = tf.Variable([1.0, 2.0])
+
+    @function
+    def slope(xs, persistent):
+        with tf.GradientTape(persistent) as tape:
+            total = 0.0
+            for x in xs:
+                loss = tf.reduce_sum(tf.math.log(x * w) * w)
+                if tf.math.is_finite(loss):
+                    total += loss
+        return tape.gradient(total, w)
+
+    return [slope(tf.constant([[1.0, 2], [-1, 2], [0, 1], [3, 4]]), persistent) for persistent in (False, True)]
+
+
+def case_result_that_an_outer_tape_ignores_leaves_no_nan(function):
+    @function
+    def f(v):
+        return v * 2, tf.sqrt(v)
+
+    v = floats(0, 1)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(v)
+        doubled, root = f(v)
+    return tape.gradient(doubled, v), tape.gradient(root, v)
+
+
+def case_nan_that_eager_has_stays(function):
+    @function
+    def slope(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.where(x > 0, tf.sqrt(x), 0.0)
+            z = y * 2 if x[0] > 1 else y * 3
+        return tape.gradient(z, x)
+
+    return slope(floats(0, 0)), slope(floats(4, 0))
+
+
+def case_second_derivative_at_a_minimum_under_a_branch(function):
+    @function
+    def curvature(x):
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                wave = tf.sin(x)
+                y = wave * wave if x < 1 else x
+            slope = inner.gradient(y, x)
+        return outer.gradient(slope, x)
+
+    return curvature(tf.constant(0.0))
+
+
+def hazard_outer_tape_told_to_watch(function):
+    @function
+    def f(tape, x):
+        y = x * 2
+        tape.watch(y)
+        return y, y * y
+
+    with tf.GradientTape() as tape:
+        y, z = f(tape, floats(1))
+    return tape.gradient(z, y)
+
+
+def case_returned_argument_is_the_argument(function):
+    @function
+    def f(x):
+        y = x * x
+        return x, y, y
+
+    x = floats(3)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        same, y, again = f(x)
+    return same is x, y is again, tape.gradient(y, same)

@@ -101,8 +101,8 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
         inputs = [_input(lowering, tensor, spec) for tensor, spec in zip(piece.inputs, specs, strict=True)]
         before = dict(lowering.state)
         values = lowering.run_ops(piece.ops, piece.inputs, inputs, piece.outputs)
-        results = [_result(tensor.op, value) for tensor, value in zip(piece.outputs, values)]
-        results += [_result(op, value) for op, _, arguments in lowering.effects for value in arguments]
+        results = [_result(tensor.op, tensor, value) for tensor, value in zip(piece.outputs, values)]
+        results += [_result(op, *pair) for op, _, arguments in lowering.effects for pair in zip(op.inputs, arguments)]
         trimmed = {i: len(value.sizes) for i, value in enumerate(results) if isinstance(value, Padded)}
         outputs = list(map(data_of, results))
 
@@ -168,8 +168,9 @@ def _input(lowering: Lowering, tensor: Tensor, spec: Any) -> Value:
     return variable
 
 
-def _result(op: Op, value: Value) -> Value:
+def _result(op: Op, tensor: Tensor, value: Value) -> Value:
     value = value.value if isinstance(value, Filler) else value
-    if not isinstance(value, tf.Tensor | Padded):
+    # An optional is lowered to its contents, which cannot stand for it outside.
+    if not isinstance(value, tf.Tensor | Padded) or not is_numeric(tensor.dtype):
         raise Blocked(op, "its result leaves the graph, and is not an array of numbers")
     return value

@@ -3,6 +3,7 @@
 from graphlift.operators.overloads import (
     arithmetic,
     attributes,
+    control_flow,
     distribute,
     folds,
     iteration,
@@ -22,6 +23,7 @@ from graphlift.operators.overloads import (
 __all__ = [
     "arithmetic",
     "attributes",
+    "control_flow",
     "distribute",
     "folds",
     "iteration",

@@ -122,6 +122,8 @@ def _of_module(state: State, module: types.ModuleType, name: str) -> Any:
     if library is None:
         state.outside.read(Global(vars(module), name))
     value = getattr(module, name)
+    if library is not None and callable(value) and vars(module).get(name) is value:
+        state.outside.guard_member(module, name)
     if library is None or library in GRAPH_LIBRARIES or callable(value) or isinstance(value, types.ModuleType | float):
         return value
     if module is sys and name in ("stdout", "stderr"):

@@ -6,13 +6,16 @@ from typing import Any
 
 import tensorflow as tf
 
+from graphlift.operators.graph_calls import call_graph_library
 from graphlift.operators.protocols import insist
 from graphlift.operators.table import method, overload
 from graphlift.staging.context import name_of, refusal
-from graphlift.staging.gradients import check_recording, check_sources
+from graphlift.staging.gradients import check_recording, check_sources, tensors_in
 from graphlift.staging.places import Attribute
+from graphlift.staging.slots import is_branch
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
+from graphlift.staging.unused import protect
 from graphlift.staging.values import Host, Number
 from graphlift.tf_private import tracing as private
 
@@ -32,11 +35,9 @@ def make_tape(state: State, persistent: bool = False, watch_accessed_variables: 
 def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -> Any:
     tape, sources = bound.__self__, args[0] if args else kwargs.get("sources", kwargs.get("source"))
     state.outside.use(sources)
-    if state.outside.owns(tape):
-        raise refusal(
-            f"{name_of(tape, 'this tape')} recorded outside the function, where the graph cannot follow it",
-            "Record inside the function, or take the gradient outside and pass that in.",
-        )
+    _check_inside(state, tape)
+    problem = "the target of a gradient must be a tensor, and this is a Python number"
+    insist(state, not isinstance(target, Number | Host | int | float), TypeError(problem))
     if getattr(tape, "uses_left", None) is not None:
         message = "A non-persistent GradientTape can only be used to compute one set of gradients (or jacobians)"
         insist(state, tape.uses_left > 0, RuntimeError(message))
@@ -46,11 +47,28 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
         elif tape.is_spent:
             raise Retrace(Liberty.SINGLE_USE_TAPES)
         tape.is_spent = True
-    if isinstance(target, Number | Host):
-        raise TypeError("the target of a gradient must be a tensor, and this is a Python number")
     check_recording(state, getattr(tape, "recorded_in", []), target)
     check_sources(state, target, sources)
+    recorded_in = getattr(tape, "recorded_in", state.graphs)
+    graphs, targets = state.graphs[min(map(state.graphs.index, recorded_in)) :], list(tensors_in(target))
+    if not any(private.subgraphs(op) or is_branch(op) for graph in graphs for op in graph.get_operations()):
+        return NotImplemented
+    with private.tapes_honouring(protect(graphs, [targets], targets)):
+        return call_graph_library(state, bound, "tensorflow", (target, *args), kwargs)
+
+
+@method(tf.GradientTape, "watch")
+def watch(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
+    _check_inside(state, bound.__self__)
     return NotImplemented
+
+
+def _check_inside(state: State, tape: tf.GradientTape) -> None:
+    if state.outside.owns(tape):
+        raise refusal(
+            f"{name_of(tape, 'this tape')} records outside the function, where the graph cannot follow it",
+            "Record inside the function, or use the tape only outside it.",
+        )
 
 
 @method(tf.GradientTape, "stop_recording", "reset")

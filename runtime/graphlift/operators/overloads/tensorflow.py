@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.operators.graph_calls import call_graph_library, close_shapes
-from graphlift.operators.protocols import insist, truth, when
+from graphlift.operators.graph_calls import close_shapes
+from graphlift.operators.protocols import insist
 from graphlift.operators.shapes import Shape, shape_of
 from graphlift.operators.table import method, overload
 from graphlift.operators.tensors import packed, to_tensor
@@ -179,17 +179,3 @@ def check_numerics(state: State, *args: Any, **kwargs: Any) -> Any:
     error = tf.errors.InvalidArgumentError(None, None, str(args[1] if args[1:] else kwargs.get("message")))
     insist(state, tf.reduce_all(tf.math.is_finite(args[0])), error)
     return tf.identity(args[0])
-
-
-@overload(tf.vectorized_map)
-def vectorized_map(state: State, fn: Any, *args: Any, **kwargs: Any) -> Any:
-    """The function is traced into this graph and then batched, so its draws must stay stateful to differ by row."""
-    state.outside.use([fn, args, kwargs])
-    with state.having(is_portable=True):
-        return call_graph_library(state, tf.vectorized_map, "tensorflow", (fn, *args), kwargs)
-
-
-@overload(tf.cond)
-def cond(state: State, pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None) -> Any:
-    """Eagerly this is Python's `if`, so the functions may print, raise and write as any branch may."""
-    return when(state, truth(state, pred), lambda: state.apply(true_fn), lambda: state.apply(false_fn))
