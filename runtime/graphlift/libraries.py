@@ -27,6 +27,9 @@ HOST_LIBRARIES = frozenset(
     "pytest _pytest IPython graphlift graphlift_transpiler".split()
 )
 
+EQUIVALENTS = "graphlift.equivalents"
+"""Our own Python in the place of library functions, which is converted like the user's."""
+
 _STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
 
 
@@ -42,6 +45,8 @@ def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
 def library_of(module: str | None) -> str | None:
     """The top-level package of a library's module, or None for the user's own."""
     root = (module or "builtins").partition(".")[0]
+    if module and module.startswith(EQUIVALENTS):
+        return None
     if root in GRAPH_LIBRARIES or root in HOST_LIBRARIES:
         return root
     if root not in sys.stdlib_module_names:

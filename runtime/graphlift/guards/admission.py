@@ -229,7 +229,8 @@ def _other(outside: "Outside", source: Source, value: Any) -> Any:
 _RULES: list[tuple[Any, Rule]] = [
     (bool | types.NoneType | Enum | types.ModuleType | type(MISSING) | types.EllipsisType, _identical),
     (int | float | str | bytes | np.number, _atom),
-    (complex | np.generic | tf.DType | tf.TensorShape | range, _equal),
+    (complex | np.generic | tf.DType | tf.TensorShape, _equal),
+    (range, _atom),
     (tf.Variable, _same_object),
     (tf.Tensor | tf.__internal__.CompositeTensor, _tensor),
     (tf.TensorArray, _refuse_array),

@@ -61,9 +61,11 @@ class Inputs:
         settled = self._observer.settled_shape(name, shape)
         return settled if settled != shape and self._speculation.take(Liberty.OPEN_SHAPES) else shape
 
-    def tensor(self, variable: str, name: str, value: tf.Tensor) -> tf.Tensor:
+    def tensor(self, variable: str, name: str, value: tf.Tensor, is_any_length: bool = False) -> tf.Tensor:
         shape = None if value.shape.rank is None else tuple(value.shape)
-        if isinstance(value, private.EagerTensor):
+        if is_any_length:
+            shape = None, *value.shape[1:]
+        elif isinstance(value, private.EagerTensor):
             shape = self.settled(name, tuple(value.shape))
         spec, constant = tf.TensorSpec(shape, value.dtype), self._program.constant
         condition = f"{constant(fits)}({variable}, {constant(spec)})"

@@ -23,6 +23,7 @@ from graphlift.guards.hosts import Hosts
 from graphlift.guards.inputs import Inputs
 from graphlift.guards.library_objects import LibraryObjects
 from graphlift.guards.program import Guard, Program
+from graphlift.guards.stacked_lists import as_rows
 from graphlift.libraries import is_user_class
 from graphlift.staging.forms import is_same
 from graphlift.staging.graphs import Traced
@@ -222,6 +223,8 @@ class Outside:
                 if is_user_class(type(item)):
                     self.hold(item, f"an item of {source.name}")
             return items
+        if (rows := as_rows(self, source, items)) is not None:
+            return [rows]
         self.guard(source, f"len({source.expression}) == {len(items)}", owner)
         return [self.admit(source.part(f"[{index}]"), item) for index, item in enumerate(items)]
 

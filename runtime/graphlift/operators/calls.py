@@ -38,7 +38,7 @@ def apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if row := function_row(function):
-        return _call_row(state, row, (), function, args, kwargs)
+        return _call_row(state, row, function, args, kwargs)
     if is_user_function(function):
         return _call_converted(state, function, args, kwargs)
     if isinstance(function, Choice):
@@ -66,7 +66,7 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
         if is_user_function(inner) or isinstance(inner, Staging):
             return invoke(state, inner, (function.__self__, *args), kwargs)
         if row := method_row(function.__self__, function.__name__):
-            return _call_row(state, row, (function,), function, args, kwargs)
+            return _call_row(state, row, function, args, kwargs)
     elif isinstance(function, type):
         if _is_plain_class(function):
             return _construct(state, function, args, kwargs)
@@ -86,10 +86,10 @@ def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict
     return _split_choices(state, None, functools.partial(call_library, state, function), args, kwargs)
 
 
-def _call_row(state: State, row: Row, lead: Any, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _call_row(state: State, row: Row, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     def call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         changed, earlier = state.copies.changed, len(state.copies.changed)
-        result = row.apply(state, *lead, *args, **kwargs)
+        result = row.apply(state, *[function] * row.told_which, *args, **kwargs)
         while len(changed) > earlier:
             changed.pop().write_back(state)
         return _call_library(state, function, args, kwargs) if result is NotImplemented else result

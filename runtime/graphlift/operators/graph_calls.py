@@ -19,7 +19,7 @@ from graphlift.staging.context import entered
 from graphlift.staging.speculation import Liberty, Retrace
 from graphlift.staging.state import State
 from graphlift.staging.structures import Grown, has_rows, leaves, map_leaves
-from graphlift.staging.values import Deferred, Host, Staged, is_dynamic, is_tensor
+from graphlift.staging.values import Deferred, Host, Number, Rows, Staged, is_dynamic, is_tensor
 
 _LIST_PARAMETERS = frozenset(
     "values inputs tensors t_list structure nested sequence sources xs ys data args arys arrays tup operands".split()
@@ -37,10 +37,15 @@ def call_graph_library(state: State, function: Any, module: str, args: Sequence[
     state.libraries.add(library)
     if module.startswith("keras.src.utils") and not any(map(is_tensor, leaves([args, kwargs]))):
         return call_on_host(state, function, args, kwargs)  # These have a NumPy path with results of its own.
+    is_tf_function = isinstance(function, tf.types.experimental.Callable) and hasattr(function, "get_concrete_function")
+    if is_tf_function and function.input_signature is None:
+        if any(isinstance(leaf, Number | Rows) for leaf in leaves([args, kwargs])):
+            # Eagerly it is traced anew for each Python value, which comes to running its Python.
+            return state.apply(function.python_function, *args, **kwargs)
     # The first argument is usually data. Any other string names an option.
     args = [_lowered(state, arg, is_option=index > 0) for index, arg in enumerate(args)]
     kwargs = {key: _lowered(state, arg, is_option=True) for key, arg in kwargs.items()}
-    if isinstance(function, tf.types.experimental.Callable) and hasattr(function, "get_concrete_function"):
+    if is_tf_function:
         return _call_tf_function(state, function, args, kwargs)
     if isinstance(function, type):
         return _construct(state, function, args, kwargs)
@@ -65,6 +70,8 @@ def call_graph_library(state: State, function: Any, module: str, args: Sequence[
 
 
 def _lowered(state: State, value: Any, is_option: bool) -> Any:
+    if isinstance(value, range):
+        return list(value)  # Only eager operations convert a range.
     if isinstance(value, Host):
         return value.concrete() if is_option and isinstance(value.value, str) else value
     if state.outside.hosts.is_hosted(value) and hasattr(value, "__array__"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlift.libraries import builds_graphs, is_graph_module
+from graphlift.libraries import builds_graphs, is_graph_module, is_user_class
 from graphlift.operators.actions import act, act_on
 from graphlift.operators.graph_calls import call_graph_library
 from graphlift.operators.host_functions import call_on_host, with_history
@@ -34,6 +34,8 @@ def receiver_of(function: Any) -> Any:
 def module_of(function: Any) -> str:
     """The module whose code runs. A wrapper's `__module__` names that of the function it wraps."""
     owner = _owner(function)
+    if isinstance(owner, type) and is_user_class(owner) and hasattr(function, "__func__"):
+        return module_of(function.__func__)
     if owner is not None and not isinstance(owner, types.ModuleType):
         return (owner if isinstance(owner, type) else type(owner)).__module__
     if isinstance(function, types.FunctionType):

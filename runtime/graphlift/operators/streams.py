@@ -292,6 +292,9 @@ def _from_range(state: State, value: Any) -> Stream:
 def _from_host(state: State, value: Any) -> Stream:
     if isinstance(host_value(value), Iterator):
         return from_iterator(value)
+    if isinstance(host_value(value), range):
+        bounds = (state.apply(getattr, value, name) for name in ("start", "stop", "step"))
+        return stream_of(state, state.apply(range, *bounds))
     if not isinstance(host_value(value), np.ndarray | list | tuple):
         return stream_of(state, state.outside.hosts.pin(value))
     length = int(state.apply(len, value))

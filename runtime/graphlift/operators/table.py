@@ -4,7 +4,6 @@ A row takes the state and the call's arguments. It may return `NotImplemented`, 
 the library as any other. A `Choice` argument is split into its options first, unless the row takes it whole.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType
@@ -18,10 +17,12 @@ class Row:
     apply: Callable[..., Any]
     whole_from: int | None = None
     """Arguments from this position on, and keywords, are passed without splitting."""
+    told_which: bool = False
+    """Whether the function or bound method itself follows the state."""
 
 
 FUNCTIONS: dict[int | str, Row] = {}
-"""By identity, since not every callable can be hashed, or by `package.name` for those of Keras."""
+"""By identity, since not every callable can be hashed, or by `package.name` for Keras and tqdm."""
 METHODS: dict[tuple[type | str, str], Row] = {}
 """By class, or by the name of a Keras class, since importing Keras takes a second."""
 
@@ -31,16 +32,10 @@ def overload(*functions: Any, whole_from: int | None = None, told_which: bool = 
 
     def register(row: F) -> F:
         for function in functions:
-            FUNCTIONS[function if isinstance(function, str) else id(function)] = Row(
-                functools.partial(_told, row, function) if told_which else row, whole_from
-            )
+            FUNCTIONS[function if isinstance(function, str) else id(function)] = Row(row, whole_from, told_which)
         return row
 
     return register
-
-
-def _told(row: Callable[..., Any], function: Any, state: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return row(state, function, *args, **kwargs)
 
 
 def method(kinds: type | str | tuple[type | str, ...], *names: str, whole_from: int | None = None) -> Callable[[F], F]:
@@ -48,7 +43,7 @@ def method(kinds: type | str | tuple[type | str, ...], *names: str, whole_from: 
 
     def register(row: F) -> F:
         for kind in kinds if isinstance(kinds, tuple) else (kinds,):
-            METHODS.update({(kind, name): Row(row, whole_from) for name in names})
+            METHODS.update({(kind, name): Row(row, whole_from, told_which=True) for name in names})
         return row
 
     return register
@@ -57,8 +52,9 @@ def method(kinds: type | str | tuple[type | str, ...], *names: str, whole_from: 
 def function_row(function: Any) -> Row | None:
     if row := FUNCTIONS.get(id(function)):
         return row
-    is_keras = type(function) is FunctionType and (function.__module__ or "").startswith("keras.")
-    return FUNCTIONS.get(f"keras.{function.__name__}") if is_keras else None
+    if type(function) is not FunctionType and not isinstance(function, type):
+        return None
+    return FUNCTIONS.get(f"{(function.__module__ or '').partition('.')[0]}.{function.__name__}")
 
 
 def method_row(receiver: Any, name: str) -> Row | None:

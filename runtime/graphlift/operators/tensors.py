@@ -1,8 +1,7 @@
 """Turning staged values into tensors, with the dtype that eager code would give them."""
 
 import functools
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -15,17 +14,30 @@ from graphlift.staging.slots import INDEX, Slot
 from graphlift.staging.state import State
 from graphlift.staging.structures import Grown, Packed, has_rows, leaves, map_leaves
 from graphlift.staging.tapes import on_idle_tapes
-from graphlift.staging.values import MISSING, Array, Choice, Deferred, Host, Number, Rows, Staged, is_tensor
+from graphlift.staging.values import (
+    COMPARISONS,
+    MISSING,
+    Array,
+    Choice,
+    Deferred,
+    Host,
+    Number,
+    Rows,
+    Staged,
+    is_tensor,
+)
 
 
 class _Compared(Packed):
     """Python's own comparison of sequences would ask a staged item for its truth, and take `Rows` for one item."""
 
-    def __eq__(self, other: object) -> Any:
-        return current().apply(operator.eq, _plain(self), _plain(other))
 
-    def __ne__(self, other: object) -> Any:
-        return current().apply(operator.ne, _plain(self), _plain(other))
+def _comparison(op: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda left, right: current().apply(op, _plain(left), _plain(right))
+
+
+for _name, _op in COMPARISONS.items():
+    setattr(_Compared, f"__{_name}__", _comparison(_op))
 
 
 class PackedList(_Compared, list[Any]):

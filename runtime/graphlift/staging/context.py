@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from graphlift_transpiler import is_converted
 
 from graphlift.errors import GraphliftError, StagingError
+from graphlift.libraries import EQUIVALENTS
 from graphlift.tf_private.tracing import is_building
 
 if TYPE_CHECKING:
@@ -62,13 +63,21 @@ class Line(NamedTuple):
         return f"{problem}\n  {self}\n    {text}\n{fix}"
 
 
-def user_frames() -> Iterator[FrameType]:
+def converted_frames() -> Iterator[FrameType]:
     """The frames of converted code on this thread's stack, innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if is_converted(frame.f_code):
             yield frame
         frame = frame.f_back
+
+
+def is_users(frame: FrameType) -> bool:
+    return frame.f_globals.get("__package__") != EQUIVALENTS
+
+
+def user_frames() -> Iterator[FrameType]:
+    return filter(is_users, converted_frames())
 
 
 def user_line() -> Line:

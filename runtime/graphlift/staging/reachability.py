@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from graphlift.libraries import builds_graphs, is_user_class, library_of
-from graphlift.staging.context import user_frames
+from graphlift.staging.context import converted_frames
 from graphlift.staging.values import Choice, Deferred, Holder
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Reachable:
 
     def _explore(self, state: "State", extra: Iterable[Any]) -> Iterator[Any]:
         pending = deque([*extra, *reversed(state.blocks), *state.roots, *state.consumers])
-        pending.extend(value for frame in user_frames() for value in frame.f_locals.values())
+        pending.extend(value for frame in converted_frames() for value in frame.f_locals.values())
         pending.extend(state.outside.stored())
         while pending:
             value = pending.popleft()

@@ -23,7 +23,7 @@ from graphlift.staging.forms import (
     Shared,
     compose,
 )
-from graphlift.staging.values import Array, Deferred, Host
+from graphlift.staging.values import Array, Deferred, Host, Listing
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -50,7 +50,7 @@ class Export:
 def export(state: "State", value: Any, stack_lists: bool = True) -> Export:
     """A tensor leaves the graph once, and one that came in is handed back as it is."""
     form, inputs = state.snapshot(value), {} if state.is_portable else state.outside.inputs.given
-    tensors, passed, positions = [], [], dict[int, int]()
+    tensors, passed, positions = list[tf.Tensor](), list[str](), dict[int, int]()
     leaves = [slot.tensor(leaf) for slot, leaf in zip(form.slots(), form.fill(form))]
     for slot, tensor in zip(form.slots(), leaves):
         if id(tensor) in positions:
@@ -114,6 +114,8 @@ def _node(maker: _Maker, form: Node, positions: Iterator[int]) -> Reader:
     if form.key is Array:
         maker.is_symbolic_safe = False
         return lambda outputs, kept: children[0](outputs, kept).numpy()
+    if isinstance(form.key, tuple) and isinstance(form.key[0], type) and issubclass(form.key[0], Listing):
+        return _once(form, lambda outputs, kept: set(children[0](outputs, kept)))
     if isinstance(form.key, tuple) and form.key[0] is Deferred:
         maker.is_symbolic_safe = False
         function, (args, kwargs) = form.key[1], children

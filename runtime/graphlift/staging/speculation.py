@@ -8,8 +8,10 @@ from enum import Enum
 class Liberty(Enum):
     ROLLED_LOOPS = "turning Python loops into graph loops"
     OPEN_SHAPES = "leaving dimensions open"
+    STACKED_LISTS = "taking a list of tensors whose length keeps changing as one input"
     CHANGING_INTEGERS = "taking changing integers and strings as inputs"
     CHANGING_VALUES = "taking changing floats, arrays and tensors as inputs"
+    PYTHON_SETS = "keeping the items of a set in Python"
     PUSHED_GENERATORS = "running a generator's body around its consumer"
     SINGLE_USE_TAPES = "leaving tapes as they are, since persistent ones make slower graphs"
     CONSTANTS_IN_LOOPS = "taking the text, NumPy scalars and tuple lengths in graph loops for fixed"

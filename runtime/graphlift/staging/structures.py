@@ -16,7 +16,7 @@ from graphlift_transpiler import is_converted
 from graphlift.libraries import is_user_class, per_class
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
-from graphlift.staging.values import MISSING, Array, Deferred, Host, Rows
+from graphlift.staging.values import MISSING, Array, Deferred, Host, Listing, Rows
 from graphlift.tf_private.tracing import array_with_flow
 
 
@@ -70,7 +70,7 @@ def take_apart(value: Any) -> Parts | None:
 @per_class
 def is_record(kind: type) -> bool:
     """Whether instances are no more than their attributes, and their items if they are lists or dicts."""
-    plain = (object, list, dict, OrderedDict, types.SimpleNamespace, argparse.Namespace)
+    plain = (object, list, dict, OrderedDict, types.SimpleNamespace, argparse.Namespace, Listing)
     if issubclass(kind, Enum | type) or kind is object:
         return False
     return all(base in plain or is_user_class(base) or _is_interface(base) for base in kind.__mro__)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from graphlift_transpiler import is_converted
 
-from graphlift.staging.context import user_frames
+from graphlift.staging.context import is_users, user_frames
 
 E = TypeVar("E", bound=BaseException)
 
@@ -61,7 +61,7 @@ def user_traceback(error: BaseException | None = None) -> list[Frame]:
     unwound = traceback.walk_tb(error.__traceback__ if error else None)
     calls: list[tuple[FrameType, int]] = []
     for frame, number in [*running, *unwound]:
-        if is_converted(frame.f_code) or frame.f_code.co_consts is _STAND_IN.co_consts:
+        if (is_converted(frame.f_code) and is_users(frame)) or frame.f_code.co_consts is _STAND_IN.co_consts:
             if calls and (frame is calls[-1][0] or continues(frame.f_code, calls[-1][0].f_code)):
                 calls.pop()
             calls.append((frame, number))

@@ -37,6 +37,12 @@ class Holder:
     """A base for graphlift's own objects that hold the user's, and so keep them reachable."""
 
 
+class Listing:
+    """A base for the stand-in of a set that a tensor decides the items of."""
+
+    items: list[Any]
+
+
 class Staged:
     # Makes NumPy hand `array * staged` to our reflected operator.
     __array_ufunc__ = None

@@ -45,6 +45,7 @@ default_graph: Callable[[], Any] = ops.get_default_graph
 unique_name: Callable[[str, str], str] = control_flow_util_v2.unique_fn_name
 # Helper operations must stay off the user's tape.
 stop_recording: Callable[[], Any] = record.stop_recording
+eager_mode: Callable[[], Any] = context.eager_mode
 # Read on every call, where the public accessors cost a microsecond more.
 eager_context: Any = context.context()
 eager_switch: Any = eager_function_run

@@ -38,7 +38,7 @@ from graphlift.tracing.trace import Trace
 
 # One level of the user's nesting takes about a dozen Python frames.
 _RECURSION_LIMIT = 12_000
-_INPUT_LIBERTIES = Liberty.CHANGING_INTEGERS, Liberty.CHANGING_VALUES, Liberty.OPEN_SHAPES
+_INPUT_LIBERTIES = Liberty.CHANGING_INTEGERS, Liberty.CHANGING_VALUES, Liberty.OPEN_SHAPES, Liberty.STACKED_LISTS
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,9 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
                 for place, value in own.items():
                     place.set(value)
                 outside.restore()
+            if state.tapes and Liberty.STACKED_LISTS in speculation.taken:
+                # A tape would not know an item for the tensor that it watches.
+                raise Retrace(Liberty.STACKED_LISTS)
             _guard_keras(state)
             outside.finish_guards()
     except BaseException:

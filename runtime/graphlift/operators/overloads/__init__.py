@@ -3,7 +3,7 @@
 from graphlift.operators.overloads import (
     arithmetic,
     attributes,
-    control_flow,
+    callbacks,
     distribute,
     folds,
     iteration,
@@ -14,6 +14,7 @@ from graphlift.operators.overloads import (
     sampling,
     sequences,
     subscripts,
+    substitutes,
     tapes,
     tensorflow,
     text,
@@ -23,7 +24,7 @@ from graphlift.operators.overloads import (
 __all__ = [
     "arithmetic",
     "attributes",
-    "control_flow",
+    "callbacks",
     "distribute",
     "folds",
     "iteration",
@@ -34,6 +35,7 @@ __all__ = [
     "sampling",
     "sequences",
     "subscripts",
+    "substitutes",
     "tapes",
     "tensorflow",
     "text",

@@ -1,5 +1,6 @@
 """Python's operators, when an operand is staged."""
 
+import dataclasses
 import operator
 from collections import deque
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.equivalents import containers
 from graphlift.operators.access import IN_PLACE
 from graphlift.operators.actions import act_on
 from graphlift.operators.host_functions import call_on_host, host_value, in_graph, is_python_state_staged
@@ -53,6 +55,8 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
     if all(isinstance(operand, tf.Tensor) or type(operand) in (int, float) for operand in operands):
         return op(*operands)
     if own := special_method(state, operands[0], f"__{_NAMES[op]}__"):
+        if op in COMPARISONS.values() and _is_generated(own, *operands):
+            return state.apply(op, *(_compared_fields(state, operand) for operand in operands))
         if (result := state.apply(own, *operands[1:])) is not NotImplemented:
             return result
     state.outside.use(operands)
@@ -63,9 +67,8 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
         return _on_choices(state, op, operands, dtype)
     if dtype:
         return op(*(_beside_tensor(operand, dtype) for operand in operands))
-    if op in (operator.eq, operator.ne) and all(isinstance(operand, _SEQUENCES) for operand in operands):
-        are_equal = _equal_sequences(state, *([x] if isinstance(x, Rows) else x for x in operands))
-        return are_equal if op is operator.eq else negated(are_equal)
+    if op in COMPARISONS.values() and all(isinstance(operand, _SEQUENCES) for operand in operands):
+        return _compare_sequences(state, op, *([x] if isinstance(x, Rows) else x for x in operands))
     if any(isinstance(operand, Rows) or has_rows(operand) for operand in operands):
         return _on_lists(state, op, *operands)
     is_python_state = is_python_state_staged(state) and any(isinstance(x, str | np.generic) for x in operands)
@@ -83,6 +86,21 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
     if any(isinstance(operand, tf.__internal__.CompositeTensor) for operand in operands):
         return _on_composite(op, operands)
     return call_on_host(state, op, operands, {}, gives_text=op is operator.add and _is_text(operands))
+
+
+def _is_generated(method: Any, left: Any, right: Any) -> bool:
+    """A dataclass's own comparisons have no source to convert."""
+    code = getattr(method, "__code__", None)
+    return (
+        dataclasses.is_dataclass(left)
+        and type(left) is type(right)
+        and code is not None
+        and code.co_filename == "<string>"
+    )
+
+
+def _compared_fields(state: State, record: Any) -> tuple[Any, ...]:
+    return tuple(state.apply(getattr, record, field.name) for field in dataclasses.fields(record) if field.compare)
 
 
 def _changes_in_place(value: Any, name: str) -> bool:
@@ -157,16 +175,18 @@ def _on_numbers_or_scalars(state: State, op: Op, operands: Any) -> Choice | None
     return Choice((flag, ~flag), (state.apply(op, *plain), op(*(to_tensor(operand, dtype) for operand in operands))))
 
 
-def _equal_sequences(state: State, left: Any, right: Any) -> Any:
-    if isinstance(left, list) != isinstance(right, list):
-        return False
-    if not any(isinstance(leaf, Staged) or is_dynamic(leaf) for leaf in leaves([left, right])):
-        return list(left) == list(right)
+def _compare_sequences(state: State, op: Op, left: Any, right: Any) -> Any:
+    is_staged = any(isinstance(leaf, Staged) or is_dynamic(leaf) for leaf in leaves([left, right]))
+    if isinstance(left, list) != isinstance(right, list) or not is_staged:
+        return op(left, right)
+    if op not in (operator.eq, operator.ne):
+        return state.apply(containers.compare, op, left, right)
 
     def items_are_equal() -> Any:
         return state.apply(all, state.apply(map, lambda a, b: a is b or state.apply(operator.eq, a, b), left, right))
 
-    return both(state.apply(len, left) == state.apply(len, right), items_are_equal)
+    are_equal = both(state.apply(len, left) == state.apply(len, right), items_are_equal)
+    return are_equal if op is operator.eq else negated(are_equal)
 
 
 def _on_lists(state: State, op: Op, *operands: Any) -> Any:

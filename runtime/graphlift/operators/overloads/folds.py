@@ -8,18 +8,20 @@ from typing import Any
 
 import tensorflow as tf
 
+from graphlift.equivalents import containers
 from graphlift.operators.access import present
 from graphlift.operators.host_functions import call_on_host, with_history
-from graphlift.operators.library_calls import tuple_now
 from graphlift.operators.logic import is_
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import negated, truth, when
 from graphlift.operators.table import overload
-from graphlift.operators.tensors import packed, to_tensor
+from graphlift.operators.tensors import packed, tensor_dtype, to_tensor
+from graphlift.staging.context import current
 from graphlift.staging.exits import Break
+from graphlift.staging.forms import Dense, Form, Node, OneOf, join, number_kind
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
-from graphlift.staging.values import MISSING, Deferred, Host, Number, is_dynamic, is_tensor
+from graphlift.staging.values import MISSING, Deferred, Host, Listing, Rows, is_dynamic, is_tensor
 
 
 def _fold(state: State, iterable: Any, start: Any, combine: Callable[[Any, Any], Any]) -> Any:
@@ -112,37 +114,44 @@ def extreme(state: State, function: Any, *args: Any, key: Any = None, default: A
 def ordered(state: State, iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     if isinstance(iterable, Deferred) and not key:
         return NotImplemented
-    items = state.apply(list, iterable)
+    items = state.apply(list, iterable.items if isinstance(iterable, Listing) else iterable)
     keys = state.apply(list, state.apply(map, key, items)) if key else items
     state.outside.use(keys)
     if not any(map(is_dynamic, leaves(keys))):
         return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
-    if any(isinstance(x, tuple) for x in keys):
-        return _exchange_sorted(state, state.apply(tuple_now, keys), state.apply(tuple_now, items), reverse)
-    is_python = all(isinstance(x, Number | int | float) for x in keys)
-    scores = to_tensor(packed(keys), tf.float64 if is_python else None)
-    order = tf.argsort(scores, direction="DESCENDING" if reverse else "ASCENDING", stable=True)
+    fields = _fields(state, keys)
+    if not all(map(_is_numeric, fields)):
+        return state.apply(containers.sort, keys, items, reverse)
+    order = None
+    for field in reversed(fields):
+        is_python = tensor_dtype(field) is None
+        scores = to_tensor(packed(field), tf.float64 if is_python else None)
+        scores = scores if order is None else tf.gather(scores, order)
+        moves = tf.argsort(scores, direction="DESCENDING" if reverse else "ASCENDING", stable=True)
+        order = moves if order is None else tf.gather(order, moves)
     return state.apply(
         list,
         state.apply(map, functools.partial(operator.getitem, items), order if has_rows(items) else tf.unstack(order)),
     )
 
 
-def _exchange_sorted(state: State, keys: Any, items: Any, reverse: bool) -> list[Any]:
-    """A stable sort whose comparisons are fixed in advance."""
-    pairs = list(zip(keys, items))
-    for end in range(1, len(pairs)):
-        for index in range(end, 0, -1):
-            a, b = pairs[index - 1 : index + 1]
-            swaps = _precedes(state, *((a[0], b[0]) if reverse else (b[0], a[0])))
-            pairs[index - 1 : index + 1] = when(state, swaps, lambda: (b, a), lambda: (a, b))
-    return [item for _, item in pairs]
+def _forms(items: list[Any]) -> list[Form]:
+    return [part.item if isinstance(part, Rows) else current().snapshot(part) for part in items]
 
 
-def _precedes(state: State, a: Any, b: Any) -> Any:
-    if not isinstance(a, tuple):
-        return truth(state, state.apply(operator.lt, a, b))
-    if not a or not b:
-        return len(a) < len(b)
-    is_tied = truth(state, state.apply(operator.eq, a[0], b[0]))
-    return when(state, is_tied, lambda: _precedes(state, a[1:], b[1:]), lambda: _precedes(state, a[0], b[0]))
+def _fields(state: State, keys: list[Any]) -> list[list[Any]]:
+    """The first part of every key, then the second, and so on, if the keys are tuples of one length."""
+    form = functools.reduce(join, _forms(keys))
+    if not (isinstance(form, Node) and isinstance(form.key, tuple) and issubclass(form.key[0], tuple)):
+        return [keys]
+    parts = (state.apply(map, operator.itemgetter(index), keys) for index in range(len(form.children)))
+    return [state.apply(list, part) for part in parts]
+
+
+def _is_numeric(field: list[Any]) -> bool:
+    def is_number(form: Form) -> bool:
+        if isinstance(form, Dense):
+            return form.dimensions == () and bool(form.dtype.is_floating or form.dtype.is_integer)
+        return all(map(is_number, form.options)) if isinstance(form, OneOf) else number_kind(form) is not None
+
+    return all(map(is_number, _forms(field)))

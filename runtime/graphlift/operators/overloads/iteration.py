@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from graphlift.equivalents import iterators
 from graphlift.operators import streams
 from graphlift.operators.access import present, unpacked, with_grown_arguments
 from graphlift.operators.comprehensions import generator
@@ -26,8 +27,8 @@ from graphlift.staging.forms import Node
 from graphlift.staging.loans import borrow
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
-from graphlift.staging.structures import has_rows
-from graphlift.staging.values import MISSING, Host, Number, Rows, Staged, is_tensor
+from graphlift.staging.structures import has_rows, leaves
+from graphlift.staging.values import MISSING, Host, Number, Rows, Staged, is_dynamic, is_tensor
 
 
 @overload(range)
@@ -97,6 +98,8 @@ def make_chain(state: State, *iterables: Any) -> Any:
 
 @overload(itertools.islice)
 def make_islice(state: State, iterable: Any, *bounds: Any) -> Any:
+    if len(bounds) > 1 and any(isinstance(value, Stream) or is_dynamic(value) for value in leaves([iterable, bounds])):
+        return state.apply(iterators.islice, iterable, *bounds)
     if len(bounds) != 1 or bounds[0] is None:
         return itertools.islice(stream_of(state, iterable), *bounds)
     return Zipped([stream_of(state, make_range(state, *bounds)), stream_of(state, iterable)], lambda _, item: item)

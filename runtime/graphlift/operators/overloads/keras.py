@@ -1,7 +1,6 @@
 """The parts of Keras that work only eagerly, or that look inside lists and shapes."""
 
 import functools
-import sys
 from typing import Any
 
 import tensorflow as tf
@@ -54,8 +53,8 @@ def shape(state: State, x: Any) -> Any:
 
 
 @overload("keras.load_img", "keras.save_img", "keras.get_file", told_which=True)
-def use_file(state: State, name: str, *args: Any, **kwargs: Any) -> Any:
-    return act(state, Nature.ACTION, getattr(sys.modules["keras"].utils, name.partition(".")[2]), args, kwargs)
+def use_file(state: State, function: Any, *args: Any, **kwargs: Any) -> Any:
+    return act(state, Nature.ACTION, function, args, kwargs)
 
 
 @overload("keras.stack")

@@ -1,7 +1,6 @@
 """TensorFlow's objects with state: tables, tensor arrays, datasets, checkpoints and the global seed."""
 
 import functools
-import sys
 from typing import Any
 
 import tensorflow as tf
@@ -67,7 +66,6 @@ def change_array(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
 
 @overload(tf.random.set_seed, "keras.set_random_seed", told_which=True)
 def set_seed(state: State, function: Any, seed: Any) -> None:
-    function = sys.modules["keras"].utils.set_random_seed if isinstance(function, str) else function
     if state.is_portable:
         return function(seed)  # type: ignore[no-any-return]
     if state.journal.is_conditional or is_dynamic(seed):

@@ -1,7 +1,6 @@
 """Lists, deques, tuples and sets. A list keeps its own items until the graph decides its length."""
 
 import bisect
-import heapq
 import operator
 from collections import deque
 from typing import Any
@@ -302,7 +301,7 @@ def sort(state: State, bound: Any, **options: Any) -> None:
     state.write(Contents(bound.__self__), state.apply(sorted, bound.__self__, **options))
 
 
-@method(_MUTABLE, "remove", "rotate", "extendleft", "__delitem__")
+@method(_MUTABLE, "rotate", "extendleft", "__delitem__")
 @method(set, "add", "discard", "remove", "pop", "clear", "update")
 @method(set, "difference_update", "intersection_update", "symmetric_difference_update")
 def change(state: State, bound: Any, *args: Any) -> Any:
@@ -311,7 +310,6 @@ def change(state: State, bound: Any, *args: Any) -> Any:
     return bound(*args)
 
 
-@overload(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop, heapq.heapreplace, told_which=True)
 @overload(bisect.insort, bisect.insort_left, told_which=True)
 def change_first_argument(state: State, function: Any, sequence: Any, *args: Any, **kwargs: Any) -> Any:
     _will_change(state, sequence, function.__name__, args)
@@ -324,6 +322,11 @@ def _will_change(state: State, container: Any, name: str, args: Any) -> None:
         raise refusal(
             f"`{name}` needs the items of {name_of(container, 'a list')}, whose length depends on a tensor",
             "Build a new list with a comprehension.",
+        )
+    if isinstance(container, set) and any(isinstance(leaf, Staged) and is_dynamic(leaf) for leaf in leaves(args)):
+        raise refusal(
+            f"a tensor decides what {name_of(container, 'this set')} holds",
+            "Make it with `set()` inside the function, and only add to it, search, count and sort it. Or use a list.",
         )
     state.will_write(Contents(container))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from graphlift.equivalents import containers
 from graphlift.guards.admission import is_table
 from graphlift.operators.actions import act_on
 from graphlift.operators.host_functions import as_array, call_on_host, host_value, look_up
@@ -143,7 +144,10 @@ def delete_item(state: State, container: Any, key: Any) -> Any:
     if own := special_method(state, container, "__delitem__"):
         state.apply(own, key)
     elif isinstance(container, list | deque) and isinstance(key, slice):
-        sequences.change(state, container.__delitem__, key)
+        if has_rows(container) or any(map(is_dynamic, leaves(key))):
+            state.apply(containers.delete_slice, container, key)
+        else:
+            sequences.change(state, container.__delitem__, key)
     elif isinstance(container, list | deque | dict):
         sequences.pop(state, container.pop, key) if isinstance(container, list) else state.apply(
             container.__delitem__, key

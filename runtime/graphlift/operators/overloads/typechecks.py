@@ -18,10 +18,11 @@ from graphlift.operators.tensors import example_of
 from graphlift.staging.effects import is_live
 from graphlift.staging.state import State
 from graphlift.staging.structures import map_leaves, take_apart
-from graphlift.staging.values import Choice, Deferred, Host, Number, Staged
+from graphlift.staging.values import Choice, Deferred, Host, Listing, Number, Staged
 from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 
 _STANDS_FOR: list[tuple[type, type]] = [
+    (Listing, set),
     (Range, range),
     (Shape, tf.TensorShape),
     (Producer, types.GeneratorType),
