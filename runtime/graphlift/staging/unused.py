@@ -11,9 +11,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from graphlift.staging.context import current
 from graphlift.staging.slots import is_branch
 from graphlift.tf_private import tracing as private
+from graphlift.tf_private.running import nothing_records
 
 # These give zeros for zeros already.
 _LINEAR = frozenset(
@@ -50,6 +50,9 @@ def _sift(graph: Any, used: Used, reached: Used, mark: Mark) -> None:
             mark(op)
         elif not is_branch(op):
             used |= _keys(op.inputs)
+        else:
+            # State that starts as a Python number is a tensor whenever its loop has computed one.
+            used |= _keys(tensor for tensor in op.inputs[1:] if tensor.op is op.inputs[0].op)
     for outer, inner in graph.captures:
         for keys in used, reached:
             if (inner.op, 0) in keys and isinstance(outer, private.SymbolicTensor):
@@ -113,5 +116,5 @@ def protect(graphs: Sequence[Any], alternatives: Iterable[Sequence[tf.Tensor]], 
 
 def protect_within(graph: Any) -> None:
     """A persistent or nested tape differentiates a branch or loop as it is built, before any target is known."""
-    if current().tapes:
+    if not nothing_records():
         protect([graph], [graph.outputs], graph.outputs)

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import sys
+import threading
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,7 @@ from tensorflow.python.ops import (
     tensor_array_ops,
     while_v2,
 )
+from tensorflow.python.util import tf_stack
 
 # Telling the two kinds of tensor apart by class is the cheapest test there is.
 EagerTensor: Any = ops.EagerTensor
@@ -93,6 +95,18 @@ def seeded_random() -> Any:
 def without_autograph() -> Any:
     """Stop `Dataset.map` and its kin from converting callbacks a second time."""
     return ag_ctx.ControlStatusCtx(status=ag_ctx.Status.DISABLED)
+
+
+@contextmanager
+def without_stack_traces() -> Iterator[None]:
+    """Give this thread's new operations one stack between them. Walking it for each takes a tenth of a trace."""
+    thread, extract = threading.get_ident(), tf_stack.extract_stack
+    shared = extract()
+    tf_stack.extract_stack = lambda *args, **kw: shared if threading.get_ident() == thread else extract(*args, **kw)
+    try:
+        yield
+    finally:
+        tf_stack.extract_stack = extract
 
 
 class Watched:

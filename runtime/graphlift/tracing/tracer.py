@@ -5,7 +5,7 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +70,8 @@ class Traced:
 
 def trace(request: Request) -> Traced:
     started, converting = time.perf_counter(), Spent.seconds
-    with stepping_through_blocks():
+    # We know each operation's line ourselves. In another graph TensorFlow reports errors, and needs its own record.
+    with stepping_through_blocks(), nullcontext() if request.is_portable else private.without_stack_traces():
         traced = _speculate(request)
     traced.trace.seconds, traced.trace.converting_seconds = time.perf_counter() - started, Spent.seconds - converting
     return traced
