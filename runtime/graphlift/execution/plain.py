@@ -1,6 +1,8 @@
 """The plain tier: a graph on TensorFlow's executor, with the kernels that eager code uses."""
 
 import functools
+import math
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +14,8 @@ from graphlift.tf_private.tracing import subgraphs
 
 # Grappler takes about as long as tracing, which a function that runs once would never earn back.
 RUNS_BEFORE_OPTIMISING = 2
+# Letting Ctrl-C stop a run costs two switches of thread. Loops that are this short, and were this quick, are spared.
+SHORT_LOOP_STEPS, QUICK_SECONDS = 50_000, 0.01
 # Operations whose bodies are not searched, and so may hold anything.
 _OPAQUE = "PartitionedCall", "Case"
 
@@ -24,8 +28,19 @@ def _operations(graph: Any) -> Iterator[tf.Operation]:
                 yield from _operations(inner)
 
 
-def _may_loop(op: tf.Operation) -> bool:
-    return op.type.endswith(("While", *_OPAQUE))  # type: ignore[no-any-return]
+def _most_steps(graph: Any) -> float:
+    """How many operations a run can execute. Every While has its limit, or -1, as its second input."""
+    steps = 0.0
+    for op in graph.get_operations():
+        if op.type.endswith("While"):
+            limit = tf.get_static_value(op.inputs[1]) if op.inputs[1].op.type == "Const" else -1
+            if limit < 0 or not subgraphs(op):
+                return math.inf
+            steps += max(int(limit), 1) * sum(map(_most_steps, subgraphs(op)))
+        elif op.type.endswith(_OPAQUE):
+            return math.inf
+        steps += 1 + (sum(map(_most_steps, subgraphs(op))) if op.type.endswith("If") else 0)
+    return steps
 
 
 def _may_draw_from_a_seed(op: tf.Operation) -> bool:
@@ -38,11 +53,13 @@ _options = functools.cache(running.call_options)
 
 
 class PlainFunction:
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Any, original: Any = None) -> None:
+        """`original` is the traced graph, if `graph` is a copy of it."""
         self._graph, self._count = graph, len(graph.outputs)
         self._captures = list(graph.external_captures)
         operations = list(_operations(graph))
-        self._has_loop = any(map(_may_loop, operations))
+        steps = _most_steps(original or graph) - len(list(_operations(original)) if original else operations)
+        self._may_take_long, self._is_short = steps > 0, steps < SHORT_LOOP_STEPS
         # New options mean new kernels, and a seeded one among them would repeat its draws.
         self._runs = RUNS_BEFORE_OPTIMISING if any(map(_may_draw_from_a_seed, operations)) else 0
 
@@ -69,9 +86,12 @@ class PlainFunction:
     def _execute(self, name: str, inputs: list[Any], count: int) -> Sequence[Any]:
         self._runs += 1
         device, options = running.device(), _options(self._runs > RUNS_BEFORE_OPTIMISING)
-        if self._has_loop:
-            return interruptibly(lambda stop: running.execute(name, device, inputs, options, count, stop))
-        return running.execute(name, device, inputs, options, count)
+        if not self._may_take_long:
+            return running.execute(name, device, inputs, options, count)
+        start = time.perf_counter()
+        results = interruptibly(lambda stop: running.execute(name, device, inputs, options, count, stop))
+        self._may_take_long = not self._is_short or time.perf_counter() - start > QUICK_SECONDS
+        return results
 
     def record(self, inputs: list[Any]) -> Sequence[Any] | None:
         """Run eagerly for the active tapes. If none of them watches the call, it is not run."""

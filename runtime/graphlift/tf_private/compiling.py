@@ -91,7 +91,7 @@ class Batcher:
 
 def evaluate(op: Any, arrays: Sequence[Any]) -> list[Any]:
     """Run a graph operation on NumPy arrays, whatever the mode."""
-    inputs = [ops.EagerTensor(a, "", t.dtype.as_datatype_enum) for a, t in zip(arrays, op.inputs)]
+    inputs = [ops.EagerTensor(a, None, t.dtype.as_datatype_enum) for a, t in zip(arrays, op.inputs)]
     attrs = tuple(part for attr in op.op_def.attr for part in (attr.name, op.get_attr(attr.name)))
     return [to_numpy(t) for t in execute(context_handle(), "", op.type, inputs, attrs, len(op.outputs))]
 

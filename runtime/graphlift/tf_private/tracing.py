@@ -301,7 +301,8 @@ def _attribute(op: Any, attr: Any) -> Any:
 
 def eager_tensor(array: Any, dtype: Any) -> Any:
     """An eager tensor in any mode, past the cache that keeps every Python scalar it has seen."""
-    return EagerTensor(array, eager_context.device_name, dtype.as_datatype_enum)
+    # An empty name, unlike None, asks for a copy to the host, and takes five times as long.
+    return EagerTensor(array, eager_context._thread_local_data.device_name or None, dtype.as_datatype_enum)
 
 
 def is_graph_array(array: Any) -> bool:

@@ -57,7 +57,7 @@ class Islands:
         graph = _Splitting(source, source.graph, self).make()
         if not self.releases:
             raise Blocked(None, "no part of it is worth compiling")
-        self._plain = PlainFunction(graph)
+        self._plain = PlainFunction(graph, source.graph)
 
     def run(self, inputs: list[Any]) -> Sequence[Any]:
         self.calls += 1

@@ -48,7 +48,7 @@ def _trim(tensor: Any, sizes: tuple[int, ...]) -> Any:
         return tensor
     if math.prod(sizes) > LARGEST_HOST_TRIM:
         return tf.slice(tensor, [0] * len(sizes), sizes)
-    return from_numpy(to_numpy(tensor)[tuple(map(slice, sizes))], "")
+    return from_numpy(to_numpy(tensor)[tuple(map(slice, sizes))], None)
 
 
 class Program:
