@@ -105,3 +105,19 @@ def test_a_variable_is_read_before_it_gets_an_unrelated_value():
 
     for _ in range(12):
         run_both(make, [4, 5, 6])
+
+
+def test_large_variables_that_feed_each_other_survive_a_failing_call():
+    def make():
+        moment, weight, backup = (tf.Variable(tf.fill([4096], start)) for start in (1.0, 2.0, 3.0))
+
+        def step(row):
+            scale = tf.gather([0.5, 2.0], row)
+            backup.assign(weight)
+            moment.assign(moment * 0.9 + scale)
+            weight.assign_sub(moment)
+            return tf.reduce_mean(weight)
+
+        return step, [moment, weight, backup]
+
+    run_both(make, [0, 1, 2, 1])

@@ -6,13 +6,24 @@ They are applied last, because they hide the structure that `batching` looks for
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from graphlift.execution.compiled.arrays import reshape
-from graphlift.execution.compiled.dataflow import Loop, Op, Tensor, dims, in_order, known, operands, producer, size
+from graphlift.execution.compiled.dataflow import (
+    Loop,
+    Node,
+    Op,
+    Tensor,
+    dims,
+    in_order,
+    known,
+    operands,
+    producer,
+    size,
+)
 from graphlift.execution.operations import Uncompilable
 from graphlift.execution.operations.pooling import Windows
 from graphlift.tf_private import compiling
@@ -197,3 +208,21 @@ def speed_up(outputs: Sequence[Tensor]) -> list[Tensor]:
                 faster[id(old)] = new
     # XLA would transpose a result into one layout, and then copy it into another.
     return [_stored(tensor) if tensor.op.type == "Transpose" else tensor for tensor in map(newest, outputs)]
+
+
+def update_in_place(new: Tensor, written: Tensor, needed_earlier: Collection[Node]) -> Tensor:
+    """Have the users of a variable's `new` value read it from where it is `written`.
+
+    XLA would compute it again inside each of them, and copy the old value for that, as with Adam's moments.
+    """
+    users = [op for op in new.consumers() if op is not written.op]
+    # Another variable's old value must stay as it is, for the call that fails.
+    is_computed = new.op.type not in ("ReadVariableOp", "Placeholder", "Const")
+    if not (users and is_computed) or size(new) < WORTHWHILE or new.op in needed_earlier:
+        return written
+    (stored,) = compiling.optimization_barrier([written])
+    for op in users:
+        for position, tensor in enumerate(op.inputs):
+            if tensor is new:
+                compiling.replace_input(op, position, stored)
+    return stored

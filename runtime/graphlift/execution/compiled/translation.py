@@ -9,8 +9,18 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.execution.compiled.control_flow import CONTROL_FLOW
-from graphlift.execution.compiled.dataflow import Dataflow, Op, Tensor, ints, known, parameter
-from graphlift.execution.compiled.fast_forms import speed_up
+from graphlift.execution.compiled.dataflow import (
+    Dataflow,
+    Op,
+    Tensor,
+    in_order,
+    ints,
+    known,
+    operands,
+    parameter,
+    producer,
+)
+from graphlift.execution.compiled.fast_forms import speed_up, update_in_place
 from graphlift.execution.compiled.lists import LISTS
 from graphlift.execution.compiled.lowering import FUEL, OK, Blocked, Handlers, Lowering
 from graphlift.execution.compiled.padded import PADDED, PADDING
@@ -120,6 +130,8 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
             if isinstance(key, Variable) and value is not before[key]
         }
         if options.is_bold:
+            checked = set(in_order([producer(ok)], lambda node: map(producer, operands(node))))
+            writes = {key: update_in_place(lowering.state[key], value, checked) for key, value in writes.items()}
             faster = speed_up([*outputs, *writes.values()])
             outputs, writes = faster[: len(outputs)], dict(zip(writes, faster[len(outputs) :]))
 
@@ -147,8 +159,8 @@ def _write(
     for variable, value in writes.items():
         # A new value need not depend on the old one, and then only this keeps the read first.
         handle = main.name_of(variable.handle)
-        operands = [handle, main.name_of(value), *readers[handle]]
-        write = main.node("AssignVariableOp", operands, {"dtype": type_attr(value.dtype)})
+        named = [handle, main.name_of(value), *readers[handle]]
+        write = main.node("AssignVariableOp", named, {"dtype": type_attr(value.dtype)})
         main.definition.signature.control_output.append(write)
         main.definition.control_ret[write] = write
     main.finish(outputs)
