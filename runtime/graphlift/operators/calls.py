@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+import tensorflow as tf
 from graphlift_transpiler import SourceUnavailable, is_converted
 
 from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_function
@@ -23,12 +24,13 @@ from graphlift.operators.tensors import merged
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import current
 from graphlift.staging.state import State
-from graphlift.staging.structures import is_record
-from graphlift.staging.values import MISSING, Choice, Deferred, Host
+from graphlift.staging.structures import is_record, leaves, map_leaves
+from graphlift.staging.values import MISSING, Choice, Deferred, Host, is_dynamic
 
 # Each choice doubles the branches, and Python can also pick the options itself during the call.
 _MAX_SPLIT = 3
 _GETTERS = {operator.attrgetter: getattr, operator.itemgetter: operator.getitem}
+_CACHED: Any = type(functools.cache(id))
 _UNBOUND = types.MethodDescriptorType, types.WrapperDescriptorType
 
 
@@ -57,13 +59,15 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
         return invoke(state, function.dispatch(state.apply(type, args[0])), args, kwargs)
     if type(function) in _GETTERS and len(names := function.__reduce__()[1]) == 1 and "." not in str(names[0]):
         return invoke(state, _GETTERS[type(function)], (*args, *names), kwargs)
+    if isinstance(function, _CACHED):
+        return _call_cached(state, function, args, kwargs)
     if type(function) is weakref.ref and state.outside.owns(function):
         return state.outside.admit(state.outside.source_of(function).part("()"), function())
     if isinstance(function, _UNBOUND) and args and isinstance(args[0], function.__objclass__):
         return invoke(state, function.__get__(args[0]), args[1:], kwargs)
     if isinstance(function, BOUND):
         inner = getattr(function, "__func__", None)
-        if is_user_function(inner) or isinstance(inner, Staging):
+        if is_user_function(inner) or isinstance(inner, Staging | _CACHED):
             return invoke(state, inner, (function.__self__, *args), kwargs)
         if row := method_row(function.__self__, function.__name__):
             return _call_row(state, row, function, args, kwargs)
@@ -127,6 +131,21 @@ def _call_converted(state: State, function: types.FunctionType, args: Sequence[A
         # Operators on the result of a call are not intercepted.
         state.outside.read_all(result)
     return result
+
+
+def _call_cached(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A cache that outlives the trace is filled in plain Python, so that it never holds a graph's tensors."""
+    if any(map(is_dynamic, leaves([args, kwargs]))):
+        return state.apply(function.__wrapped__, *args, **kwargs)
+    if not state.outside.owns(function):
+        return function(*args, **kwargs)
+    if state.is_portable:
+        with tf.init_scope():
+            return function(*args, **kwargs)
+    result = state.outside.hosts.compute(function, args, kwargs)
+    if any(isinstance(leaf, Host) for leaf in leaves([args, kwargs])):
+        return result
+    return map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, result)
 
 
 def _is_plain_class(kind: type) -> bool:

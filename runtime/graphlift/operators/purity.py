@@ -54,7 +54,7 @@ _FUNCTIONS = _table(
         Nature.ARRANGING: "dict slice super callable id issubclass vars property object __new__",
         Nature.PURE: "getLogger pformat fspath StringIO BytesIO catch_warnings",
         Nature.ACTION: "open input now utcnow today load loadtxt dump save savez savetxt sleep cwd "
-        "fromfile genfromtxt savez_compressed memmap read_csv read_json read_parquet",
+        "fromfile genfromtxt savez_compressed memmap read_csv read_json read_parquet set_printoptions seterr",
     }
 )
 # For these classes only the named methods are actions. Of any other with state, all are.

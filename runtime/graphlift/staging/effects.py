@@ -15,7 +15,7 @@ from graphlift.staging.context import entered, refusal, user_line
 from graphlift.staging.readers import THIS_CALL, Kept, export
 from graphlift.staging.slots import Slot
 from graphlift.staging.tracebacks import caller_at, user_traceback
-from graphlift.staging.values import Deferred, Host
+from graphlift.staging.values import MISSING, Deferred, Host
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -32,6 +32,11 @@ class Call:
     context: Context = field(default_factory=copy_context)
     """The caller's context variables, such as NumPy's print options, which TensorFlow's threads lack."""
     token: int = field(default_factory=itertools.count().__next__)
+
+    def hand_back_context(self) -> None:
+        for variable, value in self.context.items():
+            if variable.get(MISSING) is not value:
+                variable.set(value)
 
 
 RUNNING: dict[int, Call] = {}
@@ -51,9 +56,11 @@ def call_back(
 
     def callback(tensors: Sequence[tf.Tensor]) -> Any:
         call = RUNNING[int(tensors[0])]
+        # No two threads may be in one context, so each callback has a copy, which the next one continues.
+        call.context = context = call.context.copy()
         try:
             with entered(None):
-                return call.context.copy().run(handle, call, lambda: read(tensors[1:], call.kept))
+                return context.run(handle, call, lambda: read(tensors[1:], call.kept))
         except BaseException as error:
             call.error = error
             call.failed_in_python = kind is not Kind.RAISE

@@ -92,7 +92,7 @@ class Trace:
         except BaseException as raised:
             error = call.error or self._own_error(raised, inputs, kept)
         finally:
-            del RUNNING[call.token]
+            RUNNING.pop(call.token).hand_back_context()
         if call.on_failure:
             call.on_failure(error)
         raise error

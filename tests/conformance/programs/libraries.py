@@ -274,3 +274,20 @@ def case_while_loop_in_a_dataset(function):
         return tf.while_loop(lambda v: v < 10, lambda v: [v * 2], [x])[0]
 
     return list(tf.data.Dataset.range(1, 4).map(f))
+
+
+def case_assertions_are_caught(function):
+    total, failures = tf.Variable(0), []
+
+    @function
+    def add(x):
+        try:
+            tf.debugging.assert_positive(x)
+            tf.debugging.assert_less(x, y=5, message="too large")
+            total.assign_add(x)
+        except tf.errors.InvalidArgumentError as error:
+            failures.append("too large" in error.message)
+
+    for x in 1, 0, 7, 2:
+        add(tf.constant(x))
+    return total, failures

@@ -246,3 +246,18 @@ def case_error_state_of_a_block(function):
     except FloatingPointError:
         out.append("raised")
     return out
+
+
+def case_print_options_set_between_prints(function):
+    @function
+    def f(x):
+        print(x / 3)
+        np.set_printoptions(precision=2)
+        print(x / 3)
+        return x
+
+    try:
+        f(floats(1, 2))
+        print(floats(1, 2) / 3)
+    finally:
+        np.set_printoptions(precision=8)

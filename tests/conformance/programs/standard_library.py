@@ -1,6 +1,8 @@
 """Iterators, heaps, sets and sorting, on items that tensors decide."""
 
+import contextvars
 import dataclasses
+import functools
 import heapq
 import itertools
 import operator
@@ -227,3 +229,64 @@ def case_ordered_dataclass(function):
         return b.s, b.i
 
     return f(floats(5, 9, 4))
+
+
+def case_cached_functions_hold_real_tensors(function):
+    @functools.cache
+    def settings(name):
+        return {"weights": tf.ones(2) * len(name), "shape": (1, 2)}
+
+    class Masks:
+        made = 0
+
+        @functools.lru_cache  # noqa: B019
+        def causal(self, size):
+            self.made += 1
+            return tf.linalg.band_part(tf.ones([size, size]), -1, 0)
+
+    masks = Masks()
+
+    @function
+    def f(x):
+        @functools.cache
+        def doubled(times):
+            return x if times == 0 else doubled(times - 1) * 2
+
+        chosen = settings("ab")
+        return masks.causal(len(x)) @ doubled(2), tf.reshape(chosen["weights"], chosen["shape"])
+
+    return [f(tf.ones([size, 1])) for size in (2, 3, 2)], masks.causal(2), masks.made, settings("ab")
+
+
+def case_context_variable_set_after_a_print(function):
+    level = contextvars.ContextVar("level", default=1)
+
+    @function
+    def f(x):
+        print(x)
+        level.set(5)
+
+    f(floats(1))
+    return level.get()
+
+
+def case_starred_targets_of_a_grown_list(function):
+    @function
+    def f(xs):
+        first, *middle, last = [x for x in xs if x > 0]
+        return first, middle, last
+
+    results = [f(floats(1, -1, 2, 3, 4)), f(floats(1, -1, 2, -3, -4))]
+    try:
+        f(floats(1, -1, -2, -3, -4))
+    except ValueError:
+        results.append("too few")
+    return results
+
+
+def case_formatted_text_as_a_template(function):
+    @function
+    def f(seconds):
+        return f"{int(seconds) // 60:02d} %5.1f" % seconds
+
+    return f(tf.constant(125.46))

@@ -2,6 +2,7 @@
 
 from graphlift.operators.overloads import (
     arithmetic,
+    assertions,
     attributes,
     callbacks,
     distribute,
@@ -23,6 +24,7 @@ from graphlift.operators.overloads import (
 
 __all__ = [
     "arithmetic",
+    "assertions",
     "attributes",
     "callbacks",
     "distribute",

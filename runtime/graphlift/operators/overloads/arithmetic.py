@@ -60,7 +60,7 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
         if (result := state.apply(own, *operands[1:])) is not NotImplemented:
             return result
     state.outside.use(operands)
-    if op is operator.mod and isinstance(host_value(operands[0]), str | bytes):
+    if op is operator.mod and (isinstance(host_value(operands[0]), str | bytes) or _is_text(operands[:1])):
         return call_on_host(state, op, operands, {}, gives_text=True)
     dtype = tensor_dtype([operand for operand in operands if is_tensor(operand)])
     if any(isinstance(operand, Choice) for operand in operands):

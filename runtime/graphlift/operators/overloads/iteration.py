@@ -204,8 +204,15 @@ def unpack(state: State, value: Any, count: int, star: int | None) -> Any:
     if not (has_rows(value) or is_tensor(value) or isinstance(value, Staged | tf.RaggedTensor)):
         return value if isinstance(value, Iterator) and not isinstance(value, Stream) else items_now(state, value)
     cursor: Any = stream_of(state, value)
-    if not isinstance(cursor, Cursor) or type(length := cursor.length()) is int or star is not None:
+    if not isinstance(cursor, Cursor) or type(length := cursor.length()) is int:
         return items_now(state, value)
+    if star is not None:
+        after = count - star - 1
+        insist(state, length >= count - 1, ValueError(f"not enough values to unpack (expected at least {count - 1})"))
+        middle = state.apply(list, state.apply(map, cursor.get, make_range(state, star, length - after)))
+        last = (cursor.get(small(length - index)) for index in range(after, 0, -1))
+        # Python gathers what lies between into the starred list, and `Rows` take their place there.
+        return [*map(cursor.get, range(star)), *middle, *last]
     insist(state, length >= count, ValueError(f"not enough values to unpack (expected {count})"))
     insist(state, length <= count, ValueError(f"too many values to unpack (expected {count})"))
     return tuple(cursor.get(index) for index in range(count))

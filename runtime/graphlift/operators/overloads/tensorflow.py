@@ -169,13 +169,3 @@ def split_string(state: State, input: Any, sep: Any = None, maxsplit: int = -1, 
     if not isinstance(input, tf.Tensor) or input.shape.rank != 0:
         return NotImplemented
     return tf.raw_ops.StringSplitV2(input=[input], sep="" if sep is None else sep, maxsplit=maxsplit).values
-
-
-@overload(tf.debugging.check_numerics, tf.debugging.assert_all_finite)
-def check_numerics(state: State, *args: Any, **kwargs: Any) -> Any:
-    """Inside a `try` this is an exception that the handlers can see, as a kernel's failure is not."""
-    if not state.protection or not args:
-        return NotImplemented
-    error = tf.errors.InvalidArgumentError(None, None, str(args[1] if args[1:] else kwargs.get("message")))
-    insist(state, tf.reduce_all(tf.math.is_finite(args[0])), error)
-    return tf.identity(args[0])
