@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from graphlift.errors import CompilationError
+from graphlift.execution.buckets import Bucket, Room, Shape
 from graphlift.execution.compiled.lowering import Blocked
 from graphlift.execution.compiled.source import line_of
+from graphlift.execution.compiled.values import is_numeric
 from graphlift.execution.plain import PlainFunction
 from graphlift.execution.race import Run
 from graphlift.execution.tiers import Tiers, Trace, explain
@@ -18,6 +21,8 @@ from graphlift.tf_private.compiling import shape_of
 
 # How many sets of input shapes one trace may compile for, and how many cold ones it keeps count of.
 MOST_SHAPES, MOST_COLD_SHAPES = 64, 256
+# Once it has met more than this many, similar ones share a program.
+FEW_SHAPES, MOST_REMEMBERED_SHAPES = 8, 1024
 
 _at_once: list[None] = []
 
@@ -61,6 +66,10 @@ class Executable:
         self._never_compiles = jit_compile is False
         count = len(graph.inputs) - len(graph.internal_captures) - len(graph.deferred_internal_captures)
         self._open = [i for i, tensor in enumerate(graph.inputs[:count]) if not tensor.shape.is_fully_defined()]
+        self._declared = [graph.inputs[i].shape for i in self._open]
+        is_paddable = all(graph.inputs[i].shape.rank and is_numeric(graph.inputs[i].dtype) for i in self._open)
+        self._shapes_left = FEW_SHAPES if is_paddable and not jit_compile else math.inf
+        self._buckets: dict[Hashable, Bucket] = {}
         if self._never_compiles:
             self.run = self._run_plain
         elif self._open:
@@ -74,19 +83,34 @@ class Executable:
 
     def _run_by_shape(self, inputs: list[Any]) -> Sequence[Any]:
         shapes = tuple([shape_of(inputs[i]) for i in self._open])
-        return (self._runs.get(shapes) or self._admit(shapes))(inputs)
+        return (self._runs.get(shapes) or self._run_for_new(shapes))(inputs)
 
-    def _admit(self, shapes: Hashable) -> Run:
+    def _run_for_new(self, shapes: tuple[Shape, ...]) -> Run:
+        if self._shapes_left > 0:
+            self._shapes_left -= 1
+            return self._admit(shapes)
+        if (bucket := self._buckets.get(shapes)) is None:
+            if not self._buckets:
+                self._forget_cold(len(self._tiers))
+            elif len(self._buckets) > MOST_REMEMBERED_SHAPES:
+                self._buckets.popitem()
+            bucket = self._buckets[shapes] = tuple(map(Room.around, self._open, self._declared, shapes))
+        if (tiers := self._tiers.get(bucket)) is None:
+            return self._admit(bucket, bucket)
+        # What cannot be compiled with padding may yet be compiled without.
+        return self._admit(shapes) if tiers.has_given_up else self._runs.get(bucket, self._run_plain)
+
+    def _admit(self, key: Hashable, bucket: Bucket = ()) -> Run:
         if self._is_full:
             return self._run_plain
         if len(self._tiers) >= MOST_SHAPES + MOST_COLD_SHAPES:
             self._forget_cold(MOST_COLD_SHAPES // 2)
-        self._tiers[shapes] = Tiers(self._trace, functools.partial(self._publish, shapes))
-        return self._runs.get(shapes, self._run_plain)
+        self._tiers[key] = Tiers(self._trace, functools.partial(self._publish, key), bucket)
+        return self._runs.get(key, self._run_plain)
 
-    def _publish(self, shapes: Hashable, run: Run) -> None:
-        self._runs[shapes] = run
-        if shapes in self._tiers and sum(not tiers.is_cold for tiers in list(self._tiers.values())) >= MOST_SHAPES:
+    def _publish(self, key: Hashable, run: Run) -> None:
+        self._runs[key] = run
+        if key in self._tiers and sum(not tiers.is_cold for tiers in list(self._tiers.values())) >= MOST_SHAPES:
             self._is_full = True
             self._forget_cold(len(self._tiers))
 
@@ -106,7 +130,8 @@ class Executable:
 
     def report(self) -> Report:
         every = list(self._tiers.values())
-        blocked = next((tiers.blocked for tiers in every if tiers.blocked is not None), None)
+        # A bucket that gave up has left its shapes to tiers of their own, which come later.
+        blocked = next((tiers.blocked for tiers in reversed(every) if tiers.blocked is not None), None)
         op = None if blocked is None else blocked.op
         return Report(
             tier=min((tiers.tier for tiers in every), key=["compiled", "hybrid", "plain"].index, default="plain"),

@@ -1,4 +1,4 @@
-"""Moves one trace, for one set of input shapes, to the tier that runs it fastest.
+"""Moves one trace, for one set of input shapes or one bucket of them, to the tier that runs it fastest.
 
     cold -> (watching ->) compiling -> racing -> settled
 
@@ -18,6 +18,7 @@ import tensorflow as tf
 
 from graphlift.errors import CompilationError
 from graphlift.execution import budget
+from graphlift.execution.buckets import Bucket
 from graphlift.execution.compiled import islands
 from graphlift.execution.compiled.islands import Islands
 from graphlift.execution.compiled.lowering import Blocked, Unreachable
@@ -63,14 +64,14 @@ class Trace:
 class Tiers:
     """`publish` is given each new way to run the trace, so that calls need not come through here."""
 
-    def __init__(self, trace: Trace, publish: Callable[[Run], None]) -> None:
+    def __init__(self, trace: Trace, publish: Callable[[Run], None], bucket: Bucket = ()) -> None:
         self.blocked: Blocked | None = None
         self.misses = 0
         self.compile_seconds = 0.0
         self._trace, self._publish = trace, publish
         self._lock = threading.Lock()
         self._plain_calls, self._plain_seconds = 0, 0.0
-        self._options = Options(FIRST_FUEL, is_strict=trace.is_strict)
+        self._options = Options(FIRST_FUEL, is_strict=trace.is_strict, bucket=bucket)
         self._is_whole = True
         self._compiles = 0
         self._compiled: Program | Islands | None = None
@@ -85,6 +86,10 @@ class Tiers:
     @property
     def is_cold(self) -> bool:
         return self._state == self._warm
+
+    @property
+    def has_given_up(self) -> bool:
+        return self._state == self._run_plain
 
     @property
     def calls(self) -> int:
@@ -111,7 +116,7 @@ class Tiers:
             raise Blocked(source.seeded, "a copy of it would repeat its random numbers")
         specs = [spec_of(tensor) for tensor in (*inputs, *graph.external_captures)]
         translation = translate(source, whole(source), specs, self._sizes, self._options)
-        return Program(translation, graph.external_captures, self._missed)
+        return Program(translation, graph.external_captures, self._missed, self._options.bucket)
 
     def _enter(self, state: Run) -> None:
         self._state = state
@@ -226,7 +231,7 @@ class Tiers:
         if self._trace.is_strict and not isinstance(blocked, Unreachable):
             raise CompilationError(f"jit_compile=True cannot be honoured: {explain(blocked)}") from None
         is_hopeless = blocked.op is None or blocked.op is self._trace.source.seeded
-        if self._trace.is_strict or not self._is_whole or is_hopeless:
+        if self._trace.is_strict or not self._is_whole or is_hopeless or self._options.bucket:
             self._give_up(blocked)
             return
         self.blocked, self._is_whole = blocked, False

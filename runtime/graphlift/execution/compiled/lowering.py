@@ -67,6 +67,8 @@ class Lowering:
     steps: int = 0
     # An operation that cannot be compiled, in a branch that is bet never to be taken.
     avoided: Blocked | None = None
+    # What each tensor is when the padded inputs fill their rooms, or None if that depends on their values.
+    largest: dict[int, Any] = dataclasses.field(default_factory=dict)
 
     def require(self, condition: Tensor) -> None:
         """Send the call to the plain tier unless `condition` holds."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from graphlift.execution.buckets import Bucket, pad
 from graphlift.execution.compiled.source import Source
 from graphlift.execution.compiled.translation import Piece, Translation
 from graphlift.tf_private import compiling
@@ -54,7 +55,7 @@ def _trim(tensor: Any, sizes: tuple[int, ...]) -> Any:
 class Program:
     """XLA compiles it during its first run."""
 
-    def __init__(self, translation: Translation, captures: Sequence[Any], on_miss: OnMiss) -> None:
+    def __init__(self, translation: Translation, captures: Sequence[Any], on_miss: OnMiss, bucket: Bucket) -> None:
         signature = translation.definitions[0].signature
         self.calls = 0
         self.avoided, self.has_doubtful_kernel = translation.avoided, translation.has_doubtful_kernel
@@ -67,10 +68,11 @@ class Program:
         ends = itertools.accumulate(translation.trimmed.values(), initial=1)
         # For each padded output, where its sizes are in the status.
         self._trimmed = [(i, slice(*span)) for i, span in zip(translation.trimmed, itertools.pairwise(ends))]
-        self._takes_all = all(translation.taken)
+        self._bucket, self._takes_all = bucket, all(translation.taken) and not bucket
 
     def _arguments(self, inputs: list[Any]) -> list[Any]:
-        return list(itertools.compress(inputs + self._captures, self._taken))
+        arguments = inputs + self._captures
+        return list(itertools.compress(pad(self._bucket, arguments) if self._bucket else arguments, self._taken))
 
     def run(self, inputs: list[Any]) -> Sequence[Any]:
         self.calls += 1

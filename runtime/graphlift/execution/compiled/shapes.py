@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -20,17 +21,30 @@ from graphlift.execution.compiled.values import (
     sizes_of,
 )
 from graphlift.execution.operations import Uncompilable
+from graphlift.tf_private import compiling
 
 
 def shape_vector(sizes: Sequence[Tensor], dtype: tf.DType = tf.int32) -> Tensor:
     return tf.stack([tf.cast(size, dtype) for size in sizes]) if sizes else tf.zeros([0], dtype)
 
 
+def _at_largest(lowering: Lowering, tensor: Tensor) -> Any:
+    op, found = tensor.op, lowering.largest
+    if id(tensor) not in found:
+        found[id(tensor)] = known(tensor)
+        if op.inputs and tensor.dtype.is_integer and tensor.shape.rank <= 1 and not op.type.startswith("Xla"):
+            arrays = [_at_largest(lowering, operand) for operand in op.inputs]
+            if all(array is not None for array in arrays):
+                found[id(tensor)] = compiling.evaluate(op, arrays)[tensor.value_index]
+    return found[id(tensor)]
+
+
 def capacities(lowering: Lowering, op: Op, sizes: Sequence[Tensor]) -> list[int]:
-    """Room for the result of `op`, from what it produced on the plain tier."""
+    """Room for the result of `op`, from the rooms of the inputs or from what it produced on the plain tier."""
     shape = []
     for axis, size in enumerate(sizes):
-        shape.append(lowering.sizes.capacity(op, axis) if known(size) is None else int(known(size)))
+        largest = _at_largest(lowering, size) if lowering.largest else known(size)
+        shape.append(lowering.sizes.capacity(op, axis) if largest is None else int(largest))
         lowering.require(in_range(size, shape[-1] + 1))
     return shape
 

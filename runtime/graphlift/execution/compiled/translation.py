@@ -6,8 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from graphlift.execution.buckets import Bucket
+from graphlift.execution.compiled.arrays import elements
 from graphlift.execution.compiled.control_flow import CONTROL_FLOW
 from graphlift.execution.compiled.dataflow import (
     Dataflow,
@@ -30,7 +33,7 @@ from graphlift.execution.compiled.simplify import SIMPLIFICATIONS
 from graphlift.execution.compiled.sizes import Sizes
 from graphlift.execution.compiled.slices import SLICES
 from graphlift.execution.compiled.source import Source
-from graphlift.execution.compiled.values import Filler, Foreign, Padded, Value, Variable, data_of, is_numeric
+from graphlift.execution.compiled.values import Filler, Foreign, Padded, Value, Variable, data_of, is_numeric, padded
 from graphlift.execution.compiled.variables import VARIABLES
 from graphlift.execution.compiled.writer import Function, Writer, type_attr
 from graphlift.tf_private import compiling
@@ -72,6 +75,8 @@ class Options:
     has_kernels: bool = True
     # Whether an operation that cannot be compiled is an error even in a branch.
     is_strict: bool = False
+    # The inputs that come padded. Their sizes are then one more input.
+    bucket: Bucket = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,6 +114,8 @@ def translate(source: Source, piece: Piece, specs: Sequence[Any], sizes: Sizes, 
         lowering = Lowering(source, HANDLERS, sizes, options.is_strict, options.is_bold, {})
         lowering.state |= {OK: tf.constant(True), FUEL: tf.constant(options.fuel, tf.int64)}
         inputs = [_input(lowering, tensor, spec) for tensor, spec in zip(piece.inputs, specs, strict=True)]
+        if options.bucket:
+            inputs.append(_pad_inputs(lowering, inputs, options.bucket))
         before = dict(lowering.state)
         values = lowering.run_ops(piece.ops, piece.inputs, inputs, piece.outputs)
         results = [_result(tensor.op, tensor, value) for tensor, value in zip(piece.outputs, values)]
@@ -150,7 +157,7 @@ def _write(
     options: Options,
 ) -> Writer:
     writer = Writer(Schedule(graph, [*outputs, *writes.values()]), options.is_bold and options.has_kernels)
-    main = Function(writer, [value.handle if isinstance(value, Variable) else value for value in inputs])
+    main = Function(writer, [value.handle if isinstance(value, Variable) else data_of(value) for value in inputs])
     main.write(writer.schedule.root)
     readers = defaultdict(list)
     for node in main.definition.node_def:
@@ -178,6 +185,18 @@ def _input(lowering: Lowering, tensor: Tensor, spec: Any) -> Value:
     lowering.state[variable] = tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=spec.dtype)
     lowering.state[variable].set_shape(spec.shape)
     return variable
+
+
+def _pad_inputs(lowering: Lowering, inputs: list[Value], bucket: Bucket) -> Tensor:
+    """Replace the inputs that `bucket` has rooms for, and give the vector of their sizes."""
+    largest = [room.shape[axis] for room in bucket for axis in room.open_axes]
+    vector = parameter(None, tf.int32, [len(largest)])
+    lowering.largest[id(vector)] = np.array(largest, np.int32)
+    sizes = iter(elements(vector))
+    for room in bucket:
+        own = [next(sizes) if axis in room.open_axes else size for axis, size in enumerate(room.shape)]
+        inputs[room.position] = padded(parameter(None, inputs[room.position].dtype, room.shape), own)
+    return vector
 
 
 def _result(op: Op, tensor: Tensor, value: Value) -> Value:
