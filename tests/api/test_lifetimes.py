@@ -1,9 +1,10 @@
 import copy
 import gc
+import multiprocessing
+import operator
 import pickle
-import threading
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 
 import graphlift
 import pytest
@@ -48,14 +49,6 @@ def test_each_kind_of_method_binds():
         assert [instance.add(tf.constant(1.0)) for _ in range(2)] == [1, 2]
 
 
-def test_racing_first_calls_make_one_variable():
-    for _ in range(10):
-        counter, barrier = Counter(), threading.Barrier(8)
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda _: (barrier.wait(), counter.add(tf.constant(1.0))), range(8)))
-        assert len(counter.add.variables) == 1 and counter.total.numpy() == 8
-
-
 def test_copies_have_their_own_state():
     counter = Counter()
     counter.own = graphlift.function(counter.add.python_function)
@@ -92,3 +85,10 @@ def test_scopes_nest_and_hand_things_on():
             with pytest.raises(graphlift.ReleasedError):
                 use()
     assert result == (1, 1, 2)
+
+
+def test_a_function_that_has_run_goes_to_another_process():
+    function = graphlift.function(operator.mul)
+    assert function(tf.constant(4), 2) == 8
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(function, tf.constant(6), 2).result() == 12

@@ -3,6 +3,8 @@
 import keras
 import tensorflow as tf
 from graphlift.tf_private import tracing
+from graphlift.tf_private.gradients import recording_again
+from graphlift.tf_private.keras_state import added_losses, existing_keras_seed_state, keras_seed_state, keras_settings
 
 
 def test_an_init_scope_is_not_building():
@@ -49,7 +51,7 @@ def test_a_stopped_tape_records_again():
     x = tf.Variable(3.0)
     with tf.GradientTape() as tape:
         y = x * x
-    with tracing.recording_again([tape]):
+    with recording_again([tape]):
         z = 2 * y
     assert tape.gradient(z, x) == 12
 
@@ -62,8 +64,18 @@ def test_a_modules_list_is_replaced_without_comparing_tensors():
 
 
 def test_kerass_settings_seed_and_losses_are_found():
-    assert tracing.keras_settings() == (1e-7, "float32", "channels_last", "float32")
-    assert tracing.keras_seed_state() is tracing.existing_keras_seed_state()
+    assert keras_settings() == (1e-7, "float32", "channels_last", "float32")
+    assert keras_seed_state() is existing_keras_seed_state()
     layer = keras.layers.ActivityRegularization(l1=1.0)
     layer(tf.ones([1, 2]))
-    assert tracing.added_losses(layer) == [2]
+    assert added_losses(layer) == [2]
+
+
+def test_operations_can_share_one_stack_trace():
+    def depths():
+        return len(tf.constant(1).op.traceback), (lambda: len(tf.constant(1).op.traceback))()
+
+    with tf.Graph().as_default():
+        with tracing.without_stack_traces():
+            assert len(set(depths())) == 1
+        assert len(set(depths())) == 2

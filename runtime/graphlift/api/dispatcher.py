@@ -24,7 +24,7 @@ from graphlift.inspection.records import Record, record
 from graphlift.staging.context import local
 from graphlift.staging.readers import Kept
 from graphlift.staging.structures import map_leaves
-from graphlift.tf_private.exporting import keras_scopes
+from graphlift.tf_private.keras_state import keras_scopes
 from graphlift.tf_private.tracing import EagerTensor
 from graphlift.tracing.parameters import Arguments
 from graphlift.tracing.trace import Trace

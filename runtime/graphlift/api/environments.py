@@ -16,7 +16,8 @@ from graphlift.operators.foreign import run_standalone
 from graphlift.staging.context import current, tracing
 from graphlift.staging.structures import leaves
 from graphlift.staging.values import Host
-from graphlift.tf_private.exporting import is_saving, keras_scopes, thread_data
+from graphlift.tf_private.exporting import is_saving, thread_data
+from graphlift.tf_private.keras_state import keras_scopes
 from graphlift.tf_private.tracing import SymbolicTensor, default_graph, eager_switch, eager_tensor
 from graphlift.tracing.parameters import Arguments
 from graphlift.tracing.trace import Trace

@@ -11,7 +11,7 @@ import tensorflow as tf
 from graphlift.errors import ReleasedError
 from graphlift.libraries import Staging
 from graphlift.tf_private.exporting import take_handles
-from graphlift.tf_private.tracing import existing_keras_seed_state
+from graphlift.tf_private.keras_state import existing_keras_seed_state
 
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ from graphlift.staging.forms import is_same
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.structures import is_record, leaves
 from graphlift.staging.values import MISSING, NUMBER_DTYPES, Host, Staged, is_dynamic, is_tensor
-from graphlift.tf_private.tracing import KERAS_MASK
+from graphlift.tf_private.keras_state import KERAS_MASK
 
 if TYPE_CHECKING:
     from graphlift.guards.outside import Outside

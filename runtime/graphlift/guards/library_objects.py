@@ -19,7 +19,7 @@ from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_f
 from graphlift.staging.places import Attribute
 from graphlift.staging.structures import is_record, leaves
 from graphlift.staging.values import is_dynamic, is_tensor
-from graphlift.tf_private.tracing import KERAS_MASK, added_losses
+from graphlift.tf_private.keras_state import KERAS_MASK, added_losses
 
 if TYPE_CHECKING:
     from graphlift.guards.outside import Outside

@@ -8,7 +8,8 @@ from graphlift.guards.admission import Source
 from graphlift.staging.context import current
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.values import SMALL, Number, Rows
-from graphlift.tf_private.tracing import KERAS_MASK, EagerTensor, eager_mode
+from graphlift.tf_private.keras_state import KERAS_MASK
+from graphlift.tf_private.tracing import EagerTensor, eager_mode
 
 if TYPE_CHECKING:
     from graphlift.guards.outside import Outside

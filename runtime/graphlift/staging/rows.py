@@ -10,7 +10,7 @@ from graphlift.staging.forms import Form, leaf_of, number_of, widened
 from graphlift.staging.slots import INDEX, Leaf, Slot
 from graphlift.staging.tapes import on_idle_tapes
 from graphlift.staging.values import SMALL, Number, Rows
-from graphlift.tf_private.tracing import set_gradient
+from graphlift.tf_private.gradients import set_gradient
 
 
 def _plus(a: int | Number, b: int | Number, sign: int = 1) -> Any:

@@ -26,7 +26,8 @@ from graphlift.staging.rows import appended, extended
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.structures import Parts, has_rows, take_apart
 from graphlift.staging.values import Choice, Number, Rows, is_tensor
-from graphlift.tf_private.tracing import KERAS_MASK, AssignedVariable, watched_variables
+from graphlift.tf_private.keras_state import KERAS_MASK
+from graphlift.tf_private.tracing import AssignedVariable, watched_variables
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from graphlift.staging.context import current
-from graphlift.tf_private.tracing import recording_again
+from graphlift.tf_private.gradients import recording_again
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from graphlift.staging.slots import is_branch
 from graphlift.tf_private import tracing as private
+from graphlift.tf_private.gradients import wrap_gradient
 from graphlift.tf_private.running import nothing_records
 
 # These give zeros for zeros already.
@@ -110,7 +111,7 @@ def protect(graphs: Sequence[Any], alternatives: Iterable[Sequence[tf.Tensor]], 
         op for op in unsure if op.inputs and op.type not in _LINEAR and any(t.dtype.is_floating for t in op.outputs)
     ]
     for op in changed:
-        private.wrap_gradient(op, _zeros_for_zeros)
+        wrap_gradient(op, _zeros_for_zeros)
     return changed
 
 

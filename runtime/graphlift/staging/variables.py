@@ -14,6 +14,7 @@ from graphlift.staging.places import Place
 from graphlift.staging.structures import leaves
 from graphlift.staging.values import Host, Staged, is_dynamic
 from graphlift.tf_private import tracing as private
+from graphlift.tf_private.keras_state import is_making_keras_seed
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -47,7 +48,7 @@ class Hoisting:
         state = local.state
         if state is None:
             return next_creator(**options)
-        if private.is_making_keras_seed():
+        if is_making_keras_seed():
             with tf.init_scope(), entered(None):
                 return next_creator(**options)
         self.claim(state, "variable")

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -70,16 +69,6 @@ def owner_of(handle: Any) -> Any:
     """The variable or table behind a captured handle, which a SavedModel has to track."""
     reference = getattr(handle, "_distributed_container", None) or getattr(handle, "_parent_trackable", None)
     return reference and reference()
-
-
-def keras_scopes() -> tuple[bool, Any]:
-    """Whether Keras is in a stateless scope, and the dtype it casts weights to. Both change what a weight reads as."""
-    settings = sys.modules.get("keras.src.backend.common.global_state")
-    if settings is None:
-        return False, None
-    current = settings.GLOBAL_STATE_TRACKER.__dict__
-    autocast = current.get("autocast_scope")
-    return current.get("stateless_scope") is not None, autocast and autocast.dtype
 
 
 def take_handles(variable: Any, complain: Callable[[Any], Any]) -> list[Any]:

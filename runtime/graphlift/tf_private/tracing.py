@@ -1,19 +1,13 @@
 """Private names for building graphs by hand."""
 
-import functools
-import importlib
-import sys
 import threading
-import traceback
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.core import ag_ctx
-from tensorflow.python.eager import backprop, context, execute, record
+from tensorflow.python.eager import context, execute, record
 from tensorflow.python.eager.polymorphic_function import eager_function_run
 from tensorflow.python.framework import auto_control_deps, errors_impl, func_graph, ops
 from tensorflow.python.ops import (
@@ -53,8 +47,6 @@ eager_context: Any = context.context()
 eager_switch: Any = eager_function_run
 
 
-# Keras passes a sequence's mask along as an attribute of the tensor.
-KERAS_MASK = "_keras_mask"
 graph_stack: Any = ops._default_graph_stack
 # Guards spell these out, since a function call is a tenth of all that they may cost.
 DEVICE = "{0}._thread_local_data.device_name"
@@ -169,69 +161,6 @@ def run_after(op: Any, earlier: Sequence[Any]) -> None:
     op._add_control_inputs(earlier)
 
 
-def set_gradient(op: Any, gradient: Callable[..., Any]) -> None:
-    """Override one operation's gradient, with no name that a saved model would need registered."""
-    op._gradient_function = gradient
-
-
-def wrap_gradient(op: Any, wrapper: Callable[..., Any]) -> None:
-    """Have `wrapper` called with the operation's gradient function and that function's arguments."""
-    with suppress(LookupError):
-        inner = ops.get_gradient_function(op)
-        if inner is not None and getattr(inner, "func", None) is not wrapper:
-            set_gradient(op, functools.partial(wrapper, inner))
-
-
-@contextmanager
-def tapes_honouring(overridden: Sequence[Any]) -> Iterator[None]:
-    """A tape finds gradients by type alone, and keeps only some tensors of an operation to know it by."""
-    ends = ((op, tensor) for op in overridden if op._gradient_function for tensor in (*op.inputs, *op.outputs))
-    candidates = defaultdict(list)
-    for op, tensor in ends:
-        candidates[op.type, id(tensor)].append(op)
-
-    def differentiate(kind: str, attrs: Any, count: int, inputs: Any, outputs: Any, upstream: Any, *rest: Any) -> Any:
-        kept = [id(t) for t in (*(inputs or ()), *(outputs or ())) if isinstance(t, SymbolicTensor)]
-        for op in candidates.get((kind, kept[0]), ()) if kept else ():
-            if set(kept) <= set(map(id, (*op.inputs, *op.outputs))):
-                return op._gradient_function(backprop._MockOp(attrs, inputs, outputs, kind, rest[0]), *upstream)
-        return backprop._gradient_function(kind, attrs, count, inputs, outputs, upstream, *rest)
-
-    pywrap_tfe.TFE_Py_RegisterGradientFunction(differentiate)
-    try:
-        yield
-    finally:
-        pywrap_tfe.TFE_Py_RegisterGradientFunction(backprop._gradient_function)
-
-
-def added_losses(layer: Any) -> list[Any]:
-    """What `add_loss` collected during a Keras layer's latest call."""
-    return getattr(layer, "__dict__", {}).get("_losses", [])  # type: ignore[no-any-return]
-
-
-def keras_settings() -> tuple[Any, ...]:
-    """The process-wide settings that Keras's functions read."""
-    config, state = sys.modules["keras.src.backend.config"], sys.modules["keras.src.backend.common.global_state"]
-    policy = state.get_global_attribute("dtype_policy")
-    return config._EPSILON, config._FLOATX, config._IMAGE_DATA_FORMAT, policy.name if policy else config._FLOATX
-
-
-def keras_seed_state() -> Any:
-    """The variable behind Keras's global draws, which its seed setter replaces. Asking creates it."""
-    return importlib.import_module("keras.src.random.seed_generator").global_seed_generator().state.value
-
-
-def is_making_keras_seed() -> bool:
-    """Whether Keras is replacing that variable, as it does at the first draw after each seeding."""
-    return any(frame.f_code.co_name == "global_seed_generator" for frame, _ in traceback.walk_stack(None))
-
-
-def existing_keras_seed_state() -> Any:
-    settings = sys.modules.get("keras.src.backend.common.global_state")
-    generator = settings and settings.get_global_attribute("global_seed_generator")
-    return generator and generator.state.value
-
-
 def watched_variables(graph: Any) -> list[Any]:
     return list(graph._watched_variables)
 
@@ -323,22 +252,3 @@ def set_flow(array: Any, flow: Any) -> None:
 
 
 array_with_flow: Callable[[Any, Any], Any] = tensor_array_ops.build_ta_with_new_flow
-
-
-@contextmanager
-def recording_again(tapes: Sequence[Any]) -> Iterator[None]:
-    """Record on those of `tapes` that have stopped, and can still be asked for a gradient."""
-    idle = [tape for tape in tapes if tape._tape is not None and not tape._recording]
-    for tape in idle:
-        tape._push_tape()
-    try:
-        yield
-    finally:
-        for tape in reversed(idle):
-            tape._pop_tape()
-
-
-def end_recording(tape: Any) -> None:
-    """What a tape that is not persistent does when asked for a gradient inside its `with`."""
-    if tape._recording:
-        tape._pop_tape()

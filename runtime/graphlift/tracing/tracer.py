@@ -33,6 +33,7 @@ from graphlift.staging.structures import leaves, map_leaves
 from graphlift.staging.values import Choice, Deferred
 from graphlift.staging.variables import Hoisting
 from graphlift.tf_private import tracing as private
+from graphlift.tf_private.keras_state import existing_keras_seed_state, keras_seed_state, keras_settings
 from graphlift.tracing.parameters import Arguments, Parameters
 from graphlift.tracing.trace import Trace
 
@@ -185,15 +186,13 @@ def _guard_context(state: State) -> None:
 def _guard_keras(state: State) -> None:
     if "keras" in state.libraries:
         source, constant = (
-            Source(f"{state.outside.program.constant(private.keras_settings)}()", "Keras's settings"),
+            Source(f"{state.outside.program.constant(keras_settings)}()", "Keras's settings"),
             state.outside.program.constant,
         )
-        state.outside.guard(
-            source, f"{source.expression} == {constant(private.keras_settings())}", private.keras_settings()
-        )
-    seed = private.existing_keras_seed_state()
+        state.outside.guard(source, f"{source.expression} == {constant(keras_settings())}", keras_settings())
+    seed = existing_keras_seed_state()
     if seed is not None and any(seed is variable for variable in private.watched_variables(state.graph)):
-        source = Source(f"{state.outside.program.constant(private.keras_seed_state)}()", "Keras's seed")
+        source = Source(f"{state.outside.program.constant(keras_seed_state)}()", "Keras's seed")
         state.outside.admit(source, seed)
 
 

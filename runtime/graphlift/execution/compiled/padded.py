@@ -85,6 +85,12 @@ def _elementwise(lowering: Lowering, op: Op, *values: Value) -> Value:
     return padded(lowering.dense(op, *data)[0], sizes)
 
 
+def _bitcast(lowering: Lowering, op: Op, value: Padded) -> Value:
+    if value.data.dtype.size != op.outputs[0].dtype.size:
+        raise Uncompilable("it changes the rank of a tensor whose shape depends on the data")
+    return _elementwise(lowering, op, value)
+
+
 def _reduce(lowering: Lowering, op: Op, value: Value, axes: Tensor) -> Value:
     data, sizes = data_of(value), sizes_of(value)
     reduced = _axes(axes, len(sizes))
@@ -322,6 +328,7 @@ PADDED: dict[str, Handler] = {
     **dict.fromkeys(["MatMul", "BatchMatMulV2", "BatchMatMulV3"], _matmul),
     **dict.fromkeys(["L2Loss", "BiasAddGrad"], _of_zero_padded),
     **dict.fromkeys(SCATTERED, _scatter_add),
+    "Bitcast": _bitcast,
     "Einsum": _einsum,
     "MatrixBandPart": _band,
     "Mean": _mean,

@@ -18,6 +18,7 @@ from graphlift.staging.state import State
 from graphlift.staging.unused import protect
 from graphlift.staging.values import Host, Number
 from graphlift.tf_private import tracing as private
+from graphlift.tf_private.gradients import end_recording, tapes_honouring
 
 
 @overload(tf.GradientTape)
@@ -43,7 +44,7 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
         insist(state, tape.uses_left > 0, RuntimeError(message))
         state.journal.write(Attribute(tape, "uses_left"), 0)
         if Liberty.SINGLE_USE_TAPES in state.speculation.withdrawn:
-            private.end_recording(tape)
+            end_recording(tape)
         elif tape.is_spent:
             raise Retrace(Liberty.SINGLE_USE_TAPES)
         tape.is_spent = True
@@ -53,7 +54,7 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
     graphs, targets = state.graphs[min(map(state.graphs.index, recorded_in)) :], list(tensors_in(target))
     if not any(private.subgraphs(op) or is_branch(op) for graph in graphs for op in graph.get_operations()):
         return NotImplemented
-    with private.tapes_honouring(protect(graphs, [targets], targets)):
+    with tapes_honouring(protect(graphs, [targets], targets)):
         return call_graph_library(state, bound, "tensorflow", (target, *args), kwargs)
 
 
