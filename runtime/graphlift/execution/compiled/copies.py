@@ -8,6 +8,7 @@ import tensorflow as tf
 from graphlift.execution.compiled.dataflow import Op, Tensor, in_order
 from graphlift.execution.compiled.source import CALLS, CASES, IFS, WHILES, Graph, Source, predecessors
 from graphlift.tf_private import compiling
+from graphlift.tf_private.tracing import run_after
 
 FUNCTION_ATTRS = {
     **dict.fromkeys(IFS, ("then_branch", "else_branch")),
@@ -74,8 +75,11 @@ class Copy:
         else:
             compiling.share_functions(op)
         earlier = [o for o in self.new_ops(op.control_inputs) if o.graph is tf.compat.v1.get_default_graph()]
-        with tf.control_dependencies(earlier), tf.device(op.device or None):
+        with tf.device(op.device or None):
             new = compiling.copy_op(op, kind, self.new(op.inputs), attrs)
+        # `tf.control_dependencies` would drop an edge from a branch that also gives an input, and with it the wait for
+        # that branch's effects.
+        run_after(new, earlier)
         if is_changed:
             self.graph.control_outputs.append(new)
         self.ops[op] = [new]

@@ -183,7 +183,8 @@ class _Splitting(Copy):
             return results
 
         earlier = self.new_ops([before for op in stage for before in op.control_inputs])
-        with tf.control_dependencies(earlier):
+        # As one operation with no outputs, none of them is dropped for also giving an input.
+        with tf.control_dependencies([tf.group(earlier)] if earlier else []):
             fits = [tf.reduce_all(tf.equal(tf.shape(tensor), spec.shape)) for tensor, spec in is_open]
             attempt = tf.cond(tf.reduce_all(fits), compiled, skipped) if fits else compiled()
         done, *results = tf.cond(attempt[0], lambda: attempt, plain) if fits or translation.has_status else attempt
