@@ -53,7 +53,9 @@ def main():
     args = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     verdicts, next_seed = {}, args.seed
-    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tensorflow", "hypothesis"])
+    with ProcessPoolExecutor(args.jobs, context, max_tasks_per_child=1) as pool:
         while len(verdicts) < args.programs:
             for batch in pool.map(run_batch, range(next_seed, next_seed + args.jobs)):
                 verdicts |= batch
