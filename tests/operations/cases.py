@@ -21,7 +21,7 @@ COMPARISONS = "Equal Greater GreaterEqual Less LessEqual NotEqual"
 ARITHMETIC = "Add AddV2 Maximum Minimum Mul SquaredDifference Sub"
 BINARY = f"{ARITHMETIC} {COMPARISONS} Atan2 Div DivNoNan FloorDiv FloorMod Mod MulNoNan Pow RealDiv Xdivy Xlog1py Xlogy"
 SLOPES = """
-    EluGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SoftplusGrad SoftsignGrad
+    EluGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SoftplusGrad SoftsignGrad
     SqrtGrad TanhGrad
 """
 DIVISIONS = "Div FloorDiv FloorMod Mod TruncateDiv TruncateMod"
@@ -40,6 +40,8 @@ def unary_floats():
 def binary_floats():
     for dtype in (f32, f64):
         yield from elementwise(f"{BINARY} {SLOPES}", *pairs(edges(dtype)))
+        yield from elementwise("SeluGrad", *pairs(edges(dtype), edges(dtype)[~np.isnan(edges(dtype))]))
+    yield defers("SeluGrad", gradients=f32([1]), outputs=f32([NAN]))
     for dtype in (f16, bf16):
         yield from elementwise("AddV2 Less Maximum Mul RealDiv Sub", *pairs(edges(dtype)))
     yield from elementwise("AddV2 RealDiv Pow", EMPTY, f32(2))
@@ -119,7 +121,7 @@ def reductions():
                 yield same(name, input=values, axis=axis)
         yield same(name, input=ROWS, axis=[0, -1], keep_dims=True)
     yield same("Mean", input=i32([[-7, 2], [7, 2]]), axis=1)
-    yield same("Mean", input=i32([2**31 - 1] * 2), axis=0)
+    yield defers("Mean", input=i32([2**31 - 1] * 2), axis=0)
     yield from (same(name, input=long, axis=1) for name in ("Max", "Min"))
     for name in ("All", "Any"):
         yield from (same(name, input=values > 0, axis=0) for values in (ROWS.T, EMPTY))
@@ -259,12 +261,11 @@ def products():
     yield same("Einsum", inputs=[spiked(2, 4, 5), normal(5, 3)], equation="abc,cd->dab")
     yield same("Einsum", inputs=[spiked(4, 4)], equation="ii->i")
     regular, singular, sides = f32([[4, 1], [1, 3]]), f32([[1, 2], [2, 4]]), normal(2, 3)
-    yield from elementwise("Cholesky LogMatrixDeterminant MatrixDeterminant MatrixInverse", regular)
+    yield from elementwise("Cholesky MatrixInverse", regular)
     yield from elementwise("MatrixSolve MatrixTriangularSolve", regular, sides)
     yield same("MatrixSolve", matrix=normal(2, 3, 3, dtype=f64), rhs=normal(2, 3, 1, dtype=f64), adjoint=True)
     yield raises("MatrixInverse", input=singular)
     yield raises("MatrixSolve", matrix=singular, rhs=sides)
-    yield defers("MatrixDeterminant", input=singular)
     yield defers("Cholesky", input=f32([[1, 2], [2, 1]]))
     yield defers("MatrixTriangularSolve", matrix=f32([[0, 0], [1, 1]]), rhs=sides)
     signal = normal(2, 8) + 1j * normal(8)
@@ -295,8 +296,10 @@ def layers():
     yield defers("ExtractImagePatches", images=images, **patches)
     for centred in (False, True):
         for size in ([4, 9], [12, 12]):
-            yield from elementwise("ResizeBilinear ResizeNearestNeighbor", images, size, half_pixel_centers=centred)
+            yield from elementwise("ResizeNearestNeighbor", images, size, half_pixel_centers=centred)
+            yield from elementwise("ResizeBilinear", normal(*images.shape), size, half_pixel_centers=centred)
         yield same("ResizeBilinearGrad", grads=normal(2, 4, 9, 2), original_image=images, half_pixel_centers=centred)
+    yield defers("ResizeBilinear", images=images, size=[4, 9])
     yield defers("ResizeBilinearGrad", grads=spiked(2, 4, 9, 2), original_image=images)
 
 

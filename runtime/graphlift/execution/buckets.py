@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift.tf_private.compiling import from_numpy, to_numpy
+from graphlift.tf_private.compiling import HOST, from_numpy, to_numpy
 
 # Sizes round up to a multiple of the first, and from there on to one of so many steps for each doubling.
 SMALLEST_STEP, STEPS_PER_DOUBLING = 16, 4
@@ -42,6 +42,6 @@ def pad(bucket: Bucket, arguments: Sequence[Any]) -> list[Any]:
         if array.shape != room.shape:
             block = np.zeros(room.shape, array.dtype)
             block[tuple(map(slice, array.shape))] = array
-            padded[room.position] = from_numpy(block, None)
+            padded[room.position] = from_numpy(block, HOST)
         sizes += [array.shape[axis] for axis in room.open_axes]
-    return [*padded, from_numpy(np.array(sizes, np.int32), None)]
+    return [*padded, from_numpy(np.array(sizes, np.int32), HOST)]

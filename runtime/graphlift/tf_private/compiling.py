@@ -33,6 +33,8 @@ stop_recording: Callable[[], Any] = record.stop_recording
 # Convert without the copy that `numpy()` adds, and without the dispatch of `tf.constant`.
 to_numpy: Callable[[Any], Any] = ops.EagerTensor._numpy
 from_numpy: Any = ops.EagerTensor
+# The device to give it. With an empty name it makes a needless copy, which takes four times as long.
+HOST = "/device:CPU:0"
 # A plain tuple, in a tenth of the time that building a TensorShape takes.
 shape_of: Callable[[Any], tuple[int, ...]] = ops.EagerTensor._shape_tuple
 
@@ -91,7 +93,7 @@ class Batcher:
 
 def evaluate(op: Any, arrays: Sequence[Any]) -> list[Any]:
     """Run a graph operation on NumPy arrays, whatever the mode."""
-    inputs = [ops.EagerTensor(a, None, t.dtype.as_datatype_enum) for a, t in zip(arrays, op.inputs)]
+    inputs = [ops.EagerTensor(a, HOST, t.dtype.as_datatype_enum) for a, t in zip(arrays, op.inputs)]
     attrs = tuple(part for attr in op.op_def.attr for part in (attr.name, op.get_attr(attr.name)))
     return [to_numpy(t) for t in execute(context_handle(), "", op.type, inputs, attrs, len(op.outputs))]
 

@@ -21,6 +21,8 @@ from tensorflow.python.ops import (
 )
 from tensorflow.python.util import tf_stack
 
+from graphlift.tf_private.compiling import HOST
+
 # Telling the two kinds of tensor apart by class is the cheapest test there is.
 EagerTensor: Any = ops.EagerTensor
 SymbolicTensor: Any = ops.SymbolicTensor
@@ -230,8 +232,7 @@ def _attribute(op: Any, attr: Any) -> Any:
 
 def eager_tensor(array: Any, dtype: Any) -> Any:
     """An eager tensor in any mode, past the cache that keeps every Python scalar it has seen."""
-    # An empty name, unlike None, asks for a copy to the host, and takes five times as long.
-    return EagerTensor(array, eager_context._thread_local_data.device_name or None, dtype.as_datatype_enum)
+    return EagerTensor(array, eager_context._thread_local_data.device_name or HOST, dtype.as_datatype_enum)
 
 
 def is_graph_array(array: Any) -> bool:

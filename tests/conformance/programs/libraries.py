@@ -82,7 +82,7 @@ def case_long_table_turns_to_floats(function):
 def case_while_loop_forms(function):
     @function
     def f(x, n):
-        alone = tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0])
+        alone = tf.while_loop(lambda i: i < 3, lambda i: [i + 1], [0])
         limited = tf.while_loop(lambda v: v < 100, lambda v: (v * 2,), (x,), maximum_iterations=n)
         _, nested, array = tf.while_loop(
             lambda i, state, array: i < n,

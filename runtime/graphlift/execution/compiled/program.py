@@ -12,7 +12,7 @@ from graphlift.execution.buckets import Bucket, pad
 from graphlift.execution.compiled.source import Source
 from graphlift.execution.compiled.translation import Piece, Translation
 from graphlift.tf_private import compiling
-from graphlift.tf_private.compiling import ExecutionFailure, execute, from_numpy, shape_of, to_numpy
+from graphlift.tf_private.compiling import HOST, ExecutionFailure, execute, from_numpy, shape_of, to_numpy
 from graphlift.tf_private.running import device
 
 # Given the inputs of a run that changed nothing, and its status or XLA's error, gives the results another way.
@@ -49,7 +49,7 @@ def _trim(tensor: Any, sizes: tuple[int, ...]) -> Any:
         return tensor
     if math.prod(sizes) > LARGEST_HOST_TRIM:
         return tf.slice(tensor, [0] * len(sizes), sizes)
-    return from_numpy(to_numpy(tensor)[tuple(map(slice, sizes))], None)
+    return from_numpy(to_numpy(tensor)[tuple(map(slice, sizes))], HOST)
 
 
 class Program:

@@ -128,6 +128,13 @@ def _running_total(op: Op, values: Tensor, axis: Tensor) -> Tensor:
     return copy_op(op, [values, axis])[0]
 
 
+def _sum_fits(op: Op, values: Tensor, axes: Tensor) -> Tensor | None:
+    """Some versions of eager add integers up in a wider type."""
+    if not values.dtype.is_integer:
+        return None
+    return tf.reduce_sum(tf.abs(tf.cast(values, tf.float64)), axes) < float(values.dtype.max)
+
+
 ROWS: dict[str, Rule] = {
     **dict.fromkeys(["Add", "AddV2"], _add),
     "Sub": _subtract,
@@ -139,6 +146,7 @@ ROWS: dict[str, Rule] = {
     **dict.fromkeys(["LeftShift", "RightShift"], rewritten(_shift)),
     "Erf": checked(_doubles_are_finite),
     **dict.fromkeys(["Cumsum", "Cumprod"], rewritten(_running_total)),
+    "Mean": checked(_sum_fits),
     "Cast": _cast,
     **dict.fromkeys(["CheckNumerics", "CheckNumericsV2"], _check_numerics),
     **dict.fromkeys(["ReciprocalGrad", "RsqrtGrad", "SqrtGrad"], rewritten(_zero_stays_zero)),

@@ -27,7 +27,8 @@ def _well_conditioned(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
     return _finite_result(op, inputs, require)
 
 
+# Determinants have no row, since XLA has no kernel for them in TensorFlow 2.20.
 ROWS: dict[str, Rule] = {
     **dict.fromkeys(["Cholesky", "MatrixTriangularSolve"], _finite_result),
-    **dict.fromkeys(["LogMatrixDeterminant", "MatrixDeterminant", "MatrixInverse", "MatrixSolve"], _well_conditioned),
+    **dict.fromkeys(["MatrixInverse", "MatrixSolve"], _well_conditioned),
 }

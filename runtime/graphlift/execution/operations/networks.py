@@ -37,9 +37,11 @@ def _elu_gradient(op: Op, gradient: Tensor, outputs: Tensor) -> Tensor:
     return tf.where(outputs < 0, (outputs + 1) * gradient, gradient)
 
 
-def _selu_gradient(op: Op, gradient: Tensor, outputs: Tensor) -> Tensor:
-    """At zero, eager takes the slope of the linear side."""
-    return tf.where(outputs >= 0, scalar(SELU_SCALE, outputs), outputs + SELU_SCALED_ALPHA) * gradient
+def _selu_gradient(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
+    """At zero, eager takes the slope of the linear side. For a NaN, its versions differ."""
+    gradient, outputs = inputs
+    require(free_of_nan(tf.abs(outputs)))
+    return [tf.where(outputs >= 0, scalar(SELU_SCALE, outputs), outputs + SELU_SCALED_ALPHA) * gradient]
 
 
 def _softmax(op: Op, inputs: Inputs, require: Require) -> list[Tensor]:
@@ -68,9 +70,9 @@ ROWS: dict[str, Rule] = {
     "ReluGrad": _gated(lambda features: features > 0),
     "Relu6Grad": _gated(lambda features: (features > 0) & (features < 6)),
     "EluGrad": rewritten(_elu_gradient),
-    "SeluGrad": rewritten(_selu_gradient),
+    "SeluGrad": _selu_gradient,
     "Softmax": _softmax,
     "SparseSoftmaxCrossEntropyWithLogits": checked(_labels_exist),
     "SoftmaxCrossEntropyWithLogits": checked(_no_class_is_impossible),
-    **dict.fromkeys(["ExtractImagePatches", "ResizeBilinearGrad"], checked(_is_finite)),
+    **dict.fromkeys(["ExtractImagePatches", "ResizeBilinear", "ResizeBilinearGrad"], checked(_is_finite)),
 }

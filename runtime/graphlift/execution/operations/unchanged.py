@@ -17,13 +17,13 @@ LAYOUT = """
     Transpose Unpack ZerosLike
 """.split()
 SUMS = """
-    AddN All Any BatchMatMul BatchMatMulV2 BatchMatMulV3 Cross Einsum FFT FFT2D IFFT IFFT2D IRFFT L2Loss MatMul Mean
+    AddN All Any BatchMatMul BatchMatMulV2 BatchMatMulV3 Cross Einsum FFT FFT2D IFFT IFFT2D IRFFT L2Loss MatMul
     Prod RFFT Sum
 """.split()
 NETWORKS = """
     AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad BiasAdd BiasAddGrad Conv2D Conv2DBackpropFilter Conv2DBackpropInput
     Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter
-    DepthwiseConv2dNativeBackpropInput Elu LeakyRelu LeakyReluGrad LogSoftmax Relu ResizeBilinear
+    DepthwiseConv2dNativeBackpropInput Elu LeakyRelu LeakyReluGrad LogSoftmax Relu
     ResizeNearestNeighbor Selu SigmoidGrad Softplus SoftplusGrad Softsign SoftsignGrad TanhGrad
 """.split()
 # These matter only to a gradient or to a session, and both are past.
