@@ -28,6 +28,7 @@ class Call:
     kept: Kept
     error: BaseException | None = None
     failed_in_python: bool = False
+    tickets: int = 0
     on_failure: Callable[[BaseException], None] | None = None
     context: Context = field(default_factory=copy_context)
     """The caller's context variables, such as NumPy's print options, which TensorFlow's threads lack."""
@@ -111,13 +112,28 @@ def evaluate(
     """Call `function` just when the graph gets here. The call keeps the result, and the graph a ticket for it."""
 
     def handle(call: Call, value: Callable[[], Any]) -> list[tf.Tensor]:
-        results = call.kept.setdefault(_redeem, [])
-        results.append(value())
-        return [tf.constant(np.int64(len(results) - 1))]
+        call.tickets += 1
+        call.kept.setdefault(_redeem, {})[call.tickets] = value()
+        return [tf.constant(np.int64(call.tickets))]
 
+    state.tickets += 1
     (ticket,) = call_back(state, Kind.QUERY, handle, _reach(state, function, args, kwargs), [tf.int64])
     ticket.set_shape([])
     return Deferred(_redeem, (THIS_CALL, ticket), examples=tuple(examples))
+
+
+def release_results(state: "State", is_first: tf.Tensor, carried: Sequence[tf.Tensor]) -> None:
+    """Drop the results that a loop asked for between its first and its latest visit here, unless it still has them."""
+
+    def handle(call: Call, value: Callable[[], Any]) -> None:
+        is_first, carried = value()
+        first, latest = (call.tickets,) * 2 if is_first else call.kept.get(handle, (call.tickets,) * 2)
+        call.kept[handle], results, held = (first, call.tickets), call.kept.get(_redeem, {}), set(map(int, carried))
+        for ticket in [ticket for ticket in results if first < ticket <= latest and ticket not in held]:
+            del results[ticket]
+
+    # A compiled run asks for no results, so it may leave this out as it does a checkpoint.
+    call_back(state, Kind.CHECKPOINT, handle, (is_first, list(carried)))
 
 
 def _redeem(kept: Kept, ticket: tf.Tensor) -> Any:

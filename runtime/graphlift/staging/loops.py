@@ -1,5 +1,6 @@
 """Graph loops: trace the body, carry what it wrote, and trace it again only if a form widened."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -10,8 +11,9 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.errors import VariableCreationError
-from graphlift.staging.branches import Arm, run_scope
+from graphlift.staging.branches import Arm, branch, run_scope
 from graphlift.staging.context import refusal
+from graphlift.staging.effects import release_results
 from graphlift.staging.exits import Break, Ending, Exit, as_pending, pending_exit
 from graphlift.staging.forms import Built, Constant, Dense, Form, OneOf, Scalar, join, leaf_of
 from graphlift.staging.graphs import BodyGraph, TestGraph
@@ -27,6 +29,8 @@ from graphlift.staging.values import SMALL, Choice, Number
 from graphlift.tf_private import tracing as private
 
 MAX_PASSES, MAX_OPTIONS = 12, 24
+RELEASE_EVERY = 16
+_TICKET = Slot(tf.int64)
 
 
 class Unsuitable(Exception):
@@ -156,8 +160,8 @@ class GraphLoop:
             # An iteration follows either the code before the loop or another iteration.
             state.failures.forget()
             with state.having(loops=[*state.loops, Loop(parameters[0], self._memory)]):
-                index = Number(parameters[0], SMALL)
-                ending = run_scope(state, self.step, index, relabel=self._as_result, roots=self.roots)
+                step = functools.partial(self._iteration, carried)
+                ending = run_scope(state, step, parameters, relabel=self._as_result, roots=(self.step, *self.roots))
         except BaseException:
             arm.abandon()
             raise
@@ -166,6 +170,16 @@ class GraphLoop:
         writes = exit.writes | ({} if jump is None else {self._jump: jump})
         side = replace(arm.close([Exit(writes=writes)]), graph=arm.graph)
         return _Pass(side, parameters, initial, leaf_of(goes_on))
+
+    def _iteration(self, carried: Sequence[Slot], parameters: Sequence[tf.Tensor]) -> Any:
+        state, tickets, counter = self.state, self.state.tickets, parameters[0]
+        goes_on = state.run(self.step, Number(counter, SMALL))
+        # Any 64-bit integer may be a ticket, and those in a list are too many to look through.
+        if state.tickets > tickets and not any(_lists_tickets(slot) for slot in carried):
+            held = [tensor for slot, tensor in zip(carried, parameters[3:]) if slot == _TICKET]
+            is_due, is_first = tf.equal(counter % RELEASE_EVERY, 1), tf.equal(counter, 1)
+            branch(state, is_due, lambda: release_results(state, is_first, held), None)
+        return goes_on
 
     def _as_result(self, exit: Exit) -> Exit:
         """Every way out of the body is a normal one, which says whether to go on and what jump is pending."""
@@ -223,6 +237,10 @@ class GraphLoop:
             if pending or self._can_finish or jump is None
         ]
         return [replace(ending[0], when=True)] if len(ending) == 1 else ending
+
+
+def _lists_tickets(slot: Slot) -> bool:
+    return slot.item is not None and (slot.item == _TICKET or _lists_tickets(slot.item))
 
 
 def _has_tensors(traced: _Pass, results: dict[Place, Form]) -> bool:

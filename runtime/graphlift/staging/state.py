@@ -59,6 +59,8 @@ class State:
     """The graph libraries that the code has called."""
     is_reusable: bool = True
     operations: int = 0
+    tickets: int = 0
+    """The places that ask Python for a result which the call then keeps."""
 
     # Where in the program the trace now is.
     graphs: list[Any] = field(default_factory=list)
