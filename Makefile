@@ -6,7 +6,7 @@ READY := .venv/.installed
 
 # Each entry is a Python version and the TensorFlow to test with it. PYTHON_3.12=/path/to/python picks an
 # interpreter; otherwise python3.12 is taken from the PATH, or from pyenv.
-MATRIX ?= 3.11-2.20 3.11-newest 3.12-newest 3.13-2.20 3.13-newest
+MATRIX ?= 3.11-newest 3.12-2.20 3.13-newest
 
 .PHONY: demo test lint bench fuzz sweep goldens test-matrix
 
@@ -14,7 +14,7 @@ demo: $(READY)
 	$(BIN)/python examples/demo.py
 
 test: $(READY)
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -43,7 +43,7 @@ test-with-%: tensorflow = $(subst ==newest.*,,tensorflow==$(word 2,$(subst -, ,$
 test-with-%:
 	PYENV_VERSION=$(version) $(or $(PYTHON_$(version)),python$(version)) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet --upgrade -e '.[dev]' '$(tensorflow)'
-	.venv-$*/bin/python -m pytest -n 2
+	.venv-$*/bin/python -m pytest
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

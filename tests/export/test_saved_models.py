@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from graphlift.export import replacing
-from graphlift.tf_private import exporting
+from graphlift.tf_private import exporting, keras_state
 
 
 class Model(tf.Module):
@@ -95,7 +95,7 @@ def test_private_names_still_mean_what_we_rely_on():
     table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, 0)
     assert exporting.owner_of(table.resource_handle) is table
     with keras.StatelessScope():
-        assert exporting.keras_scopes() == (True, None)
+        assert keras_state.keras_scopes() == (True, None)
 
 
 def test_a_process_killed_while_saving_leaves_the_earlier_model(tmp_path):

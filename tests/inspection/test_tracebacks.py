@@ -144,7 +144,9 @@ def paused(x, n):
 def test_breakpoint_steps_through_the_users_lines(commands, stops, monkeypatch, capsys):
     monkeypatch.setattr(pdb, "set_trace", runpy.run_path(pdb.__file__, run_name="pdb")["set_trace"])  # Not pytest's.
     monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
-    monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join([*commands.split(), "c\n"])))
+    # From 3.13 on, the first stop is on `breakpoint()` itself.
+    typed = ["n"] * (sys.version_info >= (3, 13)) + commands.split()
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join([*typed, "c\n"])))
     assert graphlift.function(paused)(tf.constant(2.0), 1) == 4
     shown = [line for line in re.findall(r"^-> (.*)", capsys.readouterr().out, re.MULTILINE) if line != "breakpoint()"]
     assert [line[: len(stop)] for line, stop in zip(shown, stops, strict=True)] == stops

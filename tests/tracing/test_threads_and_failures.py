@@ -99,3 +99,10 @@ def test_a_failed_trace_leaves_nothing_half_made(failure, from_graph):
     assert model.calls == 0
     assert model.weight is None or model.weight.is_initialized()
     assert [float(step(tf.constant(x))) for x in (3.0, 2.0)] == [9.0, 6.0]
+
+
+def test_a_refusal_inside_map_fn_leaves_eager_code_working():
+    seen = []
+    with pytest.raises(graphlift.StagingError):
+        graphlift.function(lambda x: tf.map_fn(lambda v: seen.append(v) or v, x))(tf.ones(2))
+    assert tf.compat.v1.get_variable_scope().caching_device is None

@@ -163,6 +163,11 @@ def run_after(op: Any, earlier: Sequence[Any]) -> None:
     op._add_control_inputs(earlier)
 
 
+def clear_caching_device(scope: Any) -> None:
+    """The public setter refuses to run eagerly."""
+    scope._caching_device = None
+
+
 def watched_variables(graph: Any) -> list[Any]:
     return list(graph._watched_variables)
 

@@ -118,6 +118,18 @@ def _interpreter_for_tracing() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def _variable_scope_kept() -> Iterator[None]:
+    """`tf.map_fn` and its kin leave a setting behind if their function raises, and later eager code trips on it."""
+    scope = tf.compat.v1.get_variable_scope()
+    was_unset = scope.caching_device is None
+    try:
+        yield
+    finally:
+        if was_unset:
+            private.clear_caching_device(scope)
+
+
 def _attempt(request: Request, speculation: Speculation) -> Traced:
     graph = FunctionGraph(private.unique_name("", request.name))
     hoisting = Hoisting(request.may_create_variables, request.will_run)
@@ -133,7 +145,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
     outside = state.outside
     _guard_context(state)
     try:
-        with entered(state), _interpreter_for_tracing(), private.without_autograph():
+        with entered(state), _interpreter_for_tracing(), _variable_scope_kept(), private.without_autograph():
             try:
                 with building(state, graph), tf.variable_creator_scope(hoisting.create):
                     exit = _run(state, request)
