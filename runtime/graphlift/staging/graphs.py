@@ -9,6 +9,7 @@ import tensorflow as tf
 from graphlift.staging import randomness
 from graphlift.staging.context import Line, user_line
 from graphlift.staging.ordering import Role, may_fail, order, role_of
+from graphlift.staging.powers import as_product
 from graphlift.staging.tracebacks import Frame, operation_prefix, user_traceback
 from graphlift.tf_private import tracing as private
 
@@ -57,6 +58,8 @@ def building(state: "State", graph: Any) -> Iterator[None]:
     def watch(graph: Any, create: Callable[[str], Any], op_type: str, inputs: Sequence[Any], attrs: Any) -> Any:
         if op_type in randomness.STATELESS and not state.is_portable:
             return private.Substitute(randomness.draw(state, op_type, inputs, attrs), inputs, attrs)
+        if op_type == "Pow" and (product := as_product(*inputs)) is not None:
+            return private.Substitute(product, inputs, attrs)
         if fallible := may_fail(op_type, inputs):
             state.failures.checkpoint(state)
         try:

@@ -229,3 +229,25 @@ def case_returned_argument_is_the_argument(function):
         tape.watch(x)
         same, y, again = f(x)
     return same is x, y is again, tape.gradient(y, same)
+
+
+def case_small_powers_and_their_gradients(function):
+    @function
+    def f(x, n):
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                y = x**1 + x**2 + tf.pow(x, 3) + x**4
+            slope = inner.gradient(y, x)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            z = x
+            for _ in range(n):
+                z = z**2 - z**3
+        with tf.GradientTape() as tape_of_exponent:
+            tape_of_exponent.watch(two := tf.constant(2.0))
+            power = tf.abs(x[:2]) ** two
+        return y, slope, outer.gradient(slope, x), tape.gradient(z, x), tape_of_exponent.gradient(power, two)
+
+    return f(floats(-1.5, 2, 0, float("inf"), float("nan")), tf.constant(2))
