@@ -4,6 +4,7 @@ Every value that crosses it inwards is guarded or made an input, and every write
 to be repeated after each call.
 """
 
+import builtins
 import copy
 import operator
 import types
@@ -170,10 +171,19 @@ class Outside:
             value = place.get()
             if isinstance(place, Contents):
                 self._replace(place, value, self._admit_contents(place.owner))
-            elif value is not MISSING or not isinstance(place, Global):
+            elif value is MISSING and isinstance(place, Global):
+                self._guard_builtin(place)
+            else:
                 source = self._source_of_place(place, value)
                 self._replace(place, value, self.admit(replace(source, mode=mode or source.mode), value))
         return place.get()
+
+    def _guard_builtin(self, place: Global) -> None:
+        """A name that its module lacks may yet be defined there, and the builtin behind it may be patched."""
+        namespace, name = self.source_of(place.owner).expression, self.program.constant(place.key)
+        self.guard(Source(f"{namespace}[{name}]", place.key), f"{name} not in {namespace}", MISSING)
+        if place.key in vars(builtins):
+            self.guard_member(builtins, place.key)
 
     def attributes_of(self, owner: Any) -> dict[str, Any]:
         """`vars(owner)`, whose entries are the same places as its attributes."""

@@ -291,3 +291,38 @@ def case_assertions_are_caught(function):
     for x in 1, 0, 7, 2:
         add(tf.constant(x))
     return total, failures
+
+
+def case_patched_builtins(function):
+    @function
+    def f(x):
+        print("size", round(2.4))
+        return x * round(2.4)
+
+    out = [f(floats(1))]
+    with mock.patch("builtins.round", math.ceil):
+        out.append(f(floats(1)))
+    with mock.patch("builtins.print") as printing:
+        out += [f(floats(1)), f(floats(1))]
+    return out + [f(floats(1))], [call.args for call in printing.call_args_list]
+
+
+def case_a_global_comes_to_hide_a_builtin(function):
+    @function
+    def f(x):
+        return x * max(1, 2)
+
+    out = [f(floats(1))]
+    with mock.patch.dict(globals(), max=min):
+        out.append(f(floats(1)))
+    return out + [f(floats(1))]
+
+
+def case_a_global_is_defined_after_the_first_call(function):
+    @function
+    def f(x):
+        return x * LATE if x[0] > 0 else x  # noqa: F821
+
+    out = [f(floats(-1))]
+    with mock.patch.dict(globals(), LATE=3.0):
+        return out + [f(floats(1))]
