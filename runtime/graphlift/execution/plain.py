@@ -93,9 +93,9 @@ class PlainFunction:
         self._may_take_long = not self._is_short or time.perf_counter() - start > QUICK_SECONDS
         return results
 
-    def record(self, inputs: list[Any]) -> Sequence[Any] | None:
+    def record(self, inputs: list[Any], vet: running.Vet | None = None) -> Sequence[Any] | None:
         """Run eagerly for the active tapes. If none of them watches the call, it is not run."""
-        return running.record(self.concrete, self._with_captures(inputs), self._execute)
+        return running.record(self.concrete, self._with_captures(inputs), self._execute, vet)
 
     def attach(self, inputs: list[Any]) -> Sequence[Any]:
         """Add a call to the graph that is being built."""

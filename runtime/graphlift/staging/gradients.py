@@ -1,11 +1,13 @@
-"""The gradients that a graph would get wrong, because a tape sees a branch or a loop as one operation."""
+"""The gradients that a graph would get wrong, because a tape sees a branch, a loop or a call as one operation."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from graphlift.staging.context import name_of, refusal
+from graphlift.errors import StagingError
+from graphlift.execution.compiled.source import line_of
+from graphlift.staging.context import Line, name_of, refusal
 from graphlift.staging.graphs import BodyGraph
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves
@@ -65,6 +67,27 @@ def check_sources(state: State, target: Any, sources: Any) -> None:
                 "tensor branch or loop that computed it",
                 "Take the gradient inside that branch or loop, or with respect to a tensor from before it.",
             )
+
+
+def check_results(graph: Any, asked: list[int], upstream: Sequence[Any]) -> None:
+    """A tape outside a call wants the gradients for the outputs `asked`."""
+    reached = [output for output, gradient in zip(graph.outputs, upstream) if _may_be_nonzero(gradient)]
+    for source in (graph.outputs[index] for index in asked):
+        others = [output for output in reached if output is not source]
+        if id(source) in _ancestors(others) or _is_bypassed(source, others):
+            raise StagingError(
+                Line(*line_of(source.op) or ("<unknown>", 0)).explain(
+                    "the gradient with respect to this result would miss its uses inside the function",
+                    "Take the gradient inside the function, or end the function where it has this result.",
+                )
+            )
+
+
+def _may_be_nonzero(gradient: Any) -> bool:
+    if gradient is None:
+        return False
+    value = None if gradient.dtype == tf.variant else tf.get_static_value(tf.convert_to_tensor(gradient))
+    return value is None or bool(value.any())
 
 
 def check_recording(state: State, graphs: Sequence[Any], target: Any) -> None:

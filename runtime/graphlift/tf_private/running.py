@@ -1,6 +1,7 @@
 """Private names for running a graph by name, putting it on a tape, and calling Python from it."""
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf import rewriter_config_pb2
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import cancellation, context, core
+from tensorflow.python.eager import cancellation, context, core, imperative_grad
 from tensorflow.python.eager.polymorphic_function import atomic_function, concrete_function
 from tensorflow.python.framework import op_def_registry, ops
 from tensorflow.python.ops import gradients_util, handle_data_util, resource_variable_ops, script_ops
@@ -17,6 +18,8 @@ _context = context.context()
 
 # Runs a registered function, given its name, its inputs and how many outputs it has.
 Run = Callable[[str, list[Any], int], Sequence[Any]]
+# Is told which outputs of a call a tape wants gradients for, and the gradients that have reached each output.
+Vet = Callable[[list[int], Sequence[Any]], None]
 
 Cancellation: Any = cancellation.CancellationManager
 # True unless a tape or a forward accumulator is active on this thread.
@@ -81,7 +84,7 @@ def call_in_graph(concrete: Any, inputs: list[Any]) -> Sequence[Any]:
     return concrete._call_flat(inputs, concrete.captured_inputs)  # type: ignore[no-any-return]
 
 
-def record(concrete: Any, inputs: list[Any], run: Run) -> Sequence[Any] | None:
+def record(concrete: Any, inputs: list[Any], run: Run, vet: Vet | None = None) -> Sequence[Any] | None:
     """`run` the variant that saves what gradients need, and tell the tapes. None if no tape watches the call."""
     for variable in concrete.graph.variables:
         resource_variable_ops.variable_accessed(variable)
@@ -95,12 +98,29 @@ def record(concrete: Any, inputs: list[Any], run: Run) -> Sequence[Any] | None:
         forward.described = [data and data.shape_inference for data in kinds]
         backward = call._functions._backward
         backward._call_flat = functools.partial(_call_backward, weakref.proxy(backward), run)
+        if vet:
+            call._functions._wrap_backward_function = functools.partial(_vetted, weakref.proxy(call._functions), vet)
     outputs = run(forward.name.decode(), inputs, len(forward.described))
     for output, described in zip(outputs, forward.described):
         if described:
             handle_data_util.set_handle_data(output, described)
     call.record(outputs)
     return outputs
+
+
+def _vetted(functions: Any, vet: Vet, graph: Any, backward: Any, outputs: Sequence[Any]) -> tuple[Any, Any]:
+    differentiate, recorded = functions.__class__._wrap_backward_function(functions, graph, backward, outputs)
+    positions = {output._id: index for index, output in enumerate(outputs[: functions._num_inference_outputs])}
+
+    def vetting(*upstream: Any) -> Any:
+        # A tape tells nobody what it was asked for, but it calls this straight from the function that it was told in.
+        caller = sys._getframe(1)
+        sources = caller.f_locals["sources"] if caller.f_code is imperative_grad.imperative_grad.__code__ else ()
+        if asked := [positions[source._id] for source in sources if source._id in positions]:
+            vet(asked, upstream[: len(positions)])
+        return differentiate(*upstream)
+
+    return vetting, recorded
 
 
 def _call_backward(backward: Any, run: Run, gradients: list[Any], captures: list[Any]) -> Any:

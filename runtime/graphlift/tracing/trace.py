@@ -18,6 +18,7 @@ from graphlift.inspection.kernel_errors import foreign_tensor, locate
 from graphlift.staging.context import Line
 from graphlift.staging.effects import RUNNING, Call
 from graphlift.staging.failures import CHECK_MARK, write_back
+from graphlift.staging.gradients import check_results
 from graphlift.staging.readers import Kept, Reader
 from graphlift.staging.unused import protect
 from graphlift.tf_private.running import nothing_records
@@ -80,7 +81,7 @@ class Trace:
         return self.executable.plain
 
     def _record(self, inputs: list[Any]) -> Sequence[Any]:
-        outputs = self._differentiable.record(inputs)
+        outputs = self._differentiable.record(inputs, functools.partial(check_results, self.graph))
         return self.executable.run(inputs) if outputs is None else outputs
 
     def _run_with_callbacks(self, inputs: list[Any], kept: Kept) -> Sequence[Any]:
