@@ -21,7 +21,8 @@ def delete_slice(items: list[Any], part: slice, /) -> None:
 def compare(operation: Any, left: Any, right: Any, /) -> Any:
     """`<`, `<=`, `>` or `>=` on two lists or tuples."""
     for a, b in zip(left, right):
-        if a is not b and not a == b:
+        # Unlike `is`, `id` does not ask the graph where a tensor came from.
+        if id(a) != id(b) and not a == b:
             return operation(a, b)
     return operation(len(left), len(right))
 

@@ -29,6 +29,7 @@ from graphlift.libraries import is_user_class
 from graphlift.staging.forms import is_same
 from graphlift.staging.graphs import Traced
 from graphlift.staging.journal import Journal
+from graphlift.staging.key_order import Rank
 from graphlift.staging.places import Attribute, Cell, Contents, Global, Item, Place, Tail
 from graphlift.staging.speculation import Retrace, Speculation
 from graphlift.staging.structures import attribute_names, is_record
@@ -163,7 +164,7 @@ class Outside:
                 place.owner,
                 place.owner,
             )
-        if place not in self._known and self.owns(place.owner):
+        if place not in self._known and self.owns(place.owner) and not isinstance(place, Rank):
             self._check_unlogged(place.owner)
             self._known.add(place)
             if attribute := self._as_attribute(place):

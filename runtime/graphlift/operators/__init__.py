@@ -1,7 +1,7 @@
 """What converted code calls, as `gl`. Outside a trace every operator does what plain Python does."""
 
 from graphlift.operators import overloads, patterns
-from graphlift.operators.access import at, bound, call, format, mod, spread, unpack, update, updating, use
+from graphlift.operators.access import at, bound, call, format, merge, mod, spread, unpack, update, updating, use
 from graphlift.operators.blocks import assert_, if_, run
 from graphlift.operators.comprehensions import dict_comp, generator, list_comp, set_comp
 from graphlift.operators.generators import iterate, python_bool, yield_, yield_from
@@ -40,6 +40,7 @@ __all__ = [
     "use",
     "bound",
     "spread",
+    "merge",
     "unpack",
     "mod",
     "format",

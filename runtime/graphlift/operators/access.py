@@ -8,9 +8,11 @@ import tensorflow as tf
 
 from graphlift.operators.library_calls import tuple_now
 from graphlift.operators.tensors import packed
+from graphlift.operators.unsettled_dicts import as_operand
 from graphlift.staging import rows
 from graphlift.staging.branches import require
 from graphlift.staging.context import current, tracing
+from graphlift.staging.key_order import is_settled
 from graphlift.staging.places import Cell
 from graphlift.staging.structures import has_rows
 from graphlift.staging.values import ARITHMETIC, MISSING, Choice, Rows, Staged
@@ -112,7 +114,19 @@ def use(value: Any) -> Any:
         return value
     state.opaques.check(value)
     state.outside.use(value)
+    if isinstance(value, dict):
+        return as_operand(state, value)
     return state.camera().rows(value) if isinstance(value, list) and has_rows(value) else packed(value, always=True)
+
+
+def merge(entries: dict[Any, Any], more: Any) -> dict[Any, Any]:
+    """One step of `{**a, key: value, **b}`."""
+    state = tracing()
+    if state and any(isinstance(x, Choice) or (isinstance(x, dict) and not is_settled(x)) for x in (entries, more)):
+        state.apply(entries.update, more)
+    else:
+        entries.update({**use(more)})
+    return entries
 
 
 def bound(read: Callable[[], Any]) -> Any:

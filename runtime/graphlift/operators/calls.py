@@ -21,8 +21,10 @@ from graphlift.operators.protocols import special_method
 from graphlift.operators.sourceless import call_sourceless
 from graphlift.operators.table import Row, function_row, method_row
 from graphlift.operators.tensors import merged
+from graphlift.operators.unsettled_dicts import has_doubtful_keys, with_certain_keys
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import current
+from graphlift.staging.key_order import may_be_missing
 from graphlift.staging.state import State
 from graphlift.staging.structures import is_record, leaves, map_leaves
 from graphlift.staging.values import MISSING, Choice, Deferred, Host, is_dynamic
@@ -81,6 +83,8 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
 
 def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if takes_tensors(function):
+        if has_doubtful_keys([args, kwargs]):
+            return with_certain_keys(state, [args, kwargs], lambda both: _call_library(state, function, *both))
         args, kwargs = (
             [merged(state, arg) for arg in args],
             {key: merged(state, arg) for key, arg in kwargs.items()},
@@ -116,6 +120,11 @@ def _split_choices(state: State, until: int | None, call: Any, args: Sequence[An
 
 
 def _call_converted(state: State, function: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if doubtful := {key: value for key, value in kwargs.items() if may_be_missing(value)}:
+        others = {key: value for key, value in kwargs.items() if key not in doubtful}
+        return with_certain_keys(
+            state, doubtful, lambda certain: _call_converted(state, function, args, others | certain)
+        )
     if not is_converted(function.__code__):
         state.outside.hold(function, function.__name__)
     if getattr(function, "autograph_info__", MISSING) is not MISSING:

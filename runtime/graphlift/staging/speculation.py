@@ -12,6 +12,7 @@ class Liberty(Enum):
     CHANGING_INTEGERS = "taking changing integers and strings as inputs"
     CHANGING_VALUES = "taking changing floats, arrays and tensors as inputs"
     PYTHON_SETS = "keeping the items of a set in Python"
+    ONE_KEY_ORDER = "taking the keys of a dict to have one order on every path"
     PUSHED_GENERATORS = "running a generator's body around its consumer"
     SINGLE_USE_TAPES = "leaving tapes as they are, since persistent ones make slower graphs"
     CONSTANTS_IN_LOOPS = "taking the text, NumPy scalars and tuple lengths in graph loops for fixed"

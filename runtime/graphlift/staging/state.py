@@ -15,6 +15,7 @@ from graphlift.staging.copies import Copies
 from graphlift.staging.failures import Failures, Protection
 from graphlift.staging.forms import Form
 from graphlift.staging.journal import Journal
+from graphlift.staging.key_order import KeyOrders
 from graphlift.staging.opaque import Opaques
 from graphlift.staging.places import Cell, Place
 from graphlift.staging.randomness import Keys
@@ -44,6 +45,7 @@ class State:
     copies: Copies = field(default_factory=Copies)
     opaques: Opaques = field(default_factory=Opaques)
     failures: Failures = field(default_factory=Failures)
+    key_orders: KeyOrders = field(default_factory=KeyOrders)
     keys: Keys = field(default_factory=Keys)
     statements: dict[tuple[Line, str], bool] = field(default_factory=dict)
     """Whether each control-flow statement was staged, for reports."""

@@ -14,6 +14,7 @@ import tensorflow as tf
 from graphlift_transpiler import is_converted
 
 from graphlift.libraries import is_user_class, per_class
+from graphlift.staging.key_order import arrange, ranks_of
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
 from graphlift.staging.values import MISSING, Array, Deferred, Host, Listing, Rows
@@ -150,9 +151,12 @@ def _mapping(value: dict[Any, Any]) -> Parts:
         for key, child in zip(keys, children):
             if child is not MISSING:
                 made[key] = child
+        if ranks := children[len(keys) :]:
+            arrange(made, keys, ranks)
         return made
 
-    return Parts((type(value), keys), list(value.values()), rebuild)
+    ranks = ranks_of(value)
+    return Parts((type(value), keys, len(ranks)), [*value.values(), *ranks], rebuild)
 
 
 def _view(view: Any) -> Parts:

@@ -224,6 +224,11 @@ def subgraphs(op: Any) -> list[Any]:
     return getattr(op, "_built_from", None) or [getattr(op, name) for name in names if hasattr(op, name)]
 
 
+def made_at(tensor: Any) -> int:
+    """A number that is higher for a tensor that was made later."""
+    return tensor._id  # type: ignore[no-any-return]
+
+
 def run_eagerly(op: Any, inputs: Sequence[Any]) -> Sequence[Any]:
     """Run one graph operation on eager tensors."""
     attributes = [part for attr in op.op_def.attr for part in (attr.name, _attribute(op, attr))]

@@ -156,6 +156,7 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
                 for place, value in own.items():
                     place.set(value)
                 outside.restore()
+                state.key_orders.restore()
             if state.tapes and Liberty.STACKED_LISTS in speculation.taken:
                 # A tape would not know an item for the tensor that it watches.
                 raise Retrace(Liberty.STACKED_LISTS)
@@ -242,7 +243,7 @@ def _export(state: State, exit: Exit) -> tuple[Export, bool]:
                     "Keep the value in a `tf.Variable`, or return it.",
                 )
         return export(state, as_tensors(exit.value)), False
-    writes = (*state.outside.writes(changed), *_layer_losses(state))
+    writes = (*state.outside.writes(changed), *state.key_orders.writes(), *_layer_losses(state))
     result = map_leaves(lambda leaf: _as_eager_stack(state, leaf), exit.value) if state.stacks else exit.value
     return export(state, (result, writes) if writes else result), bool(writes)
 

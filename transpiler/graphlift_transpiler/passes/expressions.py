@@ -1,6 +1,7 @@
 """Route calls, attributes, items and operands through the runtime, which converts, guards and journals."""
 
 import ast
+import itertools
 from typing import Any
 
 from graphlift_transpiler import tree
@@ -34,6 +35,7 @@ def route_expressions(function: Function) -> list[ast.stmt]:
     self.calls += 1             gl.updating(self).calls += 1
     total += x                  total = gl.update(total, "+=", x)
     "%d" % n                    gl.mod("%d", n)
+    {**a, "k": v}               gl.merge(gl.merge({}, a), {"k": v})
     """
     return _Expressions(function).rewrite()
 
@@ -102,31 +104,39 @@ class _Expressions(Rewriter):
 
     def visit_Dict(self, node: ast.Dict) -> Any:
         self.descend(node)
-        node.values = [value if key else self.gl.wrap("use", value) for key, value in zip(node.keys, node.values)]
-        return node
+        if all(node.keys):
+            return node
+        merged: ast.expr = tree.place(ast.Dict([], []), node)
+        for is_plain, group in itertools.groupby(zip(node.keys, node.values), lambda pair: pair[0] is not None):
+            keys, values = map(list, zip(*group))
+            for part in [tree.place(ast.Dict(keys, values), node)] if is_plain else values:
+                merged = self.gl.apply("merge", node, merged, part)
+        return merged
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         left, right = self.visit(node.left), self.visit(node.right)
         if isinstance(node.op, ast.Mod) and not tree.is_number(right):
             return self.gl.apply("mod", node, left, right)
-        node.left, node.right = self.operands(left, right, repeats=isinstance(node.op, ast.Mult))
+        node.left, node.right = self.operands(left, right, node.op)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.descend(node)
-        node.left, node.comparators[0] = self.operands(node.left, node.comparators[0], repeats=False)
+        node.left, node.comparators[0] = self.operands(node.left, node.comparators[0], node.ops[0])
         return node
 
-    def operands(self, left: ast.expr, right: ast.expr, repeats: bool) -> tuple[ast.expr, ast.expr]:
-        if not repeats and (tree.is_number(left) or tree.is_number(right)):
+    def operands(self, left: ast.expr, right: ast.expr, op: ast.AST) -> tuple[ast.expr, ast.expr]:
+        if not isinstance(op, ast.Mult) and (tree.is_number(left) or tree.is_number(right)):
             return left, right  # With a number, only `*` does anything to a container.
-        return self.operand(left), self.operand(right)
+        takes_dicts = isinstance(op, ast.Eq | ast.NotEq | ast.BitOr)
+        return self.operand(left, takes_dicts), self.operand(right, takes_dicts)
 
-    def operand(self, node: ast.expr) -> ast.expr:
-        """Mark an operand that may be, or hold, a container from outside the function."""
+    def operand(self, node: ast.expr, takes_dicts: bool) -> ast.expr:
+        """Mark an operand that may hold a container from outside, or be a dict whose keys a tensor decides."""
         if isinstance(node, ast.Name):
-            may_be_outside = node.id not in self.plain.computed
+            is_marked = takes_dicts or node.id not in self.plain.computed
         else:
             is_place = isinstance(node, ast.Attribute | ast.Subscript | ast.List | ast.Tuple)
-            may_be_outside = is_place or self.gl.applied(node) == "bound"
-        return self.gl.wrap("use", node) if may_be_outside else node
+            is_result = isinstance(node, ast.Call | ast.BinOp)
+            is_marked = is_place or self.gl.applied(node) == "bound" or (takes_dicts and is_result)
+        return self.gl.wrap("use", node) if is_marked else node

@@ -20,6 +20,7 @@ from graphlift.operators.overloads import (
     tensorflow,
     text,
     typechecks,
+    views,
 )
 
 __all__ = [
@@ -42,4 +43,5 @@ __all__ = [
     "tensorflow",
     "text",
     "typechecks",
+    "views",
 ]

@@ -234,8 +234,10 @@ def _is_host_state(state: State, owner: Any) -> bool:
 def _of_host_object(state: State, owner: Any, name: str) -> Any:
     state.opaques.check(owner)
     source = state.outside.source_of(owner)
-    expression = f"getattr({source.expression}, {state.outside.program.constant(name)})"
-    return state.outside.admit(Source(expression, f"{source.name}.{name}"), getattr(owner, name))
+    missing = state.outside.program.constant(MISSING)
+    expression = f"getattr({source.expression}, {state.outside.program.constant(name)}, {missing})"
+    value = state.outside.admit(Source(expression, f"{source.name}.{name}"), getattr(owner, name, MISSING))
+    return getattr(owner, name) if value is MISSING else value
 
 
 @overload(setattr, whole_from=2)

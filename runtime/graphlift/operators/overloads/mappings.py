@@ -2,13 +2,12 @@
 
 import operator
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any
 
-from graphlift.operators import streams
 from graphlift.operators.access import present, unpack
-from graphlift.operators.comprehensions import generator
 from graphlift.operators.host_functions import MAX_BRANCHES, call_method, look_up
-from graphlift.operators.logic import is_not
+from graphlift.operators.logic import is_, is_not
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import inherited, insist, special_method, truth, when
 from graphlift.operators.table import method, overload
@@ -16,6 +15,7 @@ from graphlift.staging import numbers
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.effects import perform
+from graphlift.staging.key_order import keep_order, may_be_missing, ranks_of
 from graphlift.staging.places import Item
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves, map_leaves
@@ -55,9 +55,24 @@ def _read(state: State, mapping: Any, key: Any) -> Any:
 
 
 def _unless_missing(state: State, value: Any, otherwise: Any) -> Any:
-    if _is_uncertain(value):
+    if may_be_missing(value):
         return distribute(state, value, lambda option: otherwise() if option is MISSING else option)
     return otherwise() if value is MISSING else value
+
+
+def _filled(state: State, mapping: Any, key: Any, make: Callable[[], Any]) -> Any:
+    """The entry, which is made wherever it is missing."""
+    value = _read(state, mapping, key)
+    if isinstance(key, Number) or not may_be_missing(value):
+        return _unless_missing(state, value, lambda: set_item(state, mapping, key, make()))
+    place = _place(state, mapping, key)
+
+    def fill(option: Any) -> None:
+        set_item(state, mapping, key, make()) if option is MISSING else state.write(place, option)
+
+    # A result of the branch would be a copy of the entry, which the caller could not append to.
+    distribute(state, value, fill)
+    return place.get()
 
 
 def _is_for_python(state: State, mapping: Any, key: Any) -> bool:
@@ -76,9 +91,7 @@ def get_item(state: State, mapping: Any, key: Any) -> Any:
     if own := special_method(state, mapping, "__missing__"):
         return _unless_missing(state, value, lambda: state.apply(own, key))
     if isinstance(mapping, defaultdict) and mapping.default_factory:
-        return _unless_missing(
-            state, value, lambda: set_item(state, mapping, key, state.apply(mapping.default_factory))
-        )
+        return _filled(state, mapping, key, lambda: state.apply(mapping.default_factory))
     if isinstance(mapping, Counter):
         return _unless_missing(state, value, lambda: 0)
     return present(value, KeyError(key)) if value is MISSING or isinstance(value, Choice) else value
@@ -96,6 +109,9 @@ def set_item(state: State, mapping: Any, key: Any, value: Any) -> Any:
             when(state, truth(state, key == known), lambda: set_item(state, mapping, known, value))
         return value
     place = _place(state, mapping, key)
+    if state.key_orders.note_write(place):
+        is_new = truth(state, is_(state.outside.read(place), MISSING))
+        when(state, is_new, lambda: state.key_orders.rank_last(place))
     state.will_write(place)
     inherited(mapping, "__setitem__")(place.key, value)
     state.hoisting.commit_holders(state, [place])
@@ -113,36 +129,9 @@ def contains(state: State, mapping: Any, key: Any) -> Any:
     )
 
 
-def _is_uncertain(value: Any) -> bool:
-    return isinstance(value, Choice) and any(option is MISSING for option in value.options)
-
-
-_VIEWS: dict[str, Any] = {
-    "keys": lambda key, value: key,
-    "values": lambda key, value: value,
-    "items": lambda *pair: pair,
-}
-
-
-@overload(streams.entries)
-def entries_of(state: State, container: Any, view: str = "keys") -> Any:
-    """A view of a dict, without the keys that this call does not set. Any other container is itself."""
-    state.outside.read_all(container)
-    if not isinstance(container, dict):
-        return container
-    if not any(map(_is_uncertain, container.values())):
-        return inherited(container, view)()
-    return generator(
-        list(container.items()),
-        lambda key, value: _VIEWS[view](key, present(value, KeyError(key))),
-        when=lambda key, value: is_not(value, MISSING),
-        unpack=2,
-    )
-
-
 def length(state: State, mapping: Any) -> Any:
     state.outside.read_all(mapping)
-    return sum((is_not(value, MISSING) if _is_uncertain(value) else 1 for value in mapping.values()), 0)
+    return sum((is_not(value, MISSING) if may_be_missing(value) else 1 for value in mapping.values()), 0)
 
 
 @method(dict, "__getitem__")
@@ -160,15 +149,12 @@ def _inherited_contains(state: State, bound: Any, key: Any) -> Any:
     return contains(state, bound.__self__, key)
 
 
-@method(dict, *_VIEWS)
-def view(state: State, bound: Any) -> Any:
-    return entries_of(state, bound.__self__, bound.__name__)
-
-
 @method(dict, "copy")
 def copy(state: State, bound: Any) -> Any:
     state.outside.read_all(bound.__self__)
-    return bound()
+    made = bound()
+    keep_order(bound.__self__, made)
+    return made
 
 
 @method(dict, "get", whole_from=1)
@@ -181,9 +167,7 @@ def get(state: State, bound: Any, key: Any, default: Any = None) -> Any:
 
 @method(dict, "setdefault", whole_from=1)
 def set_default(state: State, bound: Any, key: Any, default: Any = None) -> Any:
-    return _unless_missing(
-        state, _read(state, bound.__self__, key), lambda: set_item(state, bound.__self__, key, default)
-    )
+    return _filled(state, bound.__self__, key, lambda: default)
 
 
 @method(dict, "pop", "__delitem__", whole_from=1)
@@ -191,6 +175,7 @@ def pop(state: State, bound: Any, key: Any, default: Any = MISSING) -> Any:
     place = _place(state, bound.__self__, key)
     value = state.outside.read(place)
     value = present(value, KeyError(key)) if default is MISSING else _unless_missing(state, value, lambda: default)
+    state.key_orders.note_removal(place)
     state.write(place, MISSING)
     return value
 
@@ -201,10 +186,13 @@ def change(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     state.outside.read_all(mapping)
     is_hidden = bound.__name__ in ("move_to_end", "subtract")
     is_shared = state.outside.owns(mapping) or state.journal.is_conditional
-    if (is_hidden and is_shared) or (bound.__name__ == "popitem" and any(map(_is_uncertain, mapping.values()))):
+    is_last_unknown = bound.__name__ == "popitem" and (any(map(may_be_missing, mapping.values())) or ranks_of(mapping))
+    if (is_hidden and is_shared) or is_last_unknown:
         raise refusal(f"`{bound.__name__}` cannot be repeated after each call", "Assign to the entries instead.")
-    for key in mapping:
-        state.will_write(Item(mapping, key))
+    places = [Item(mapping, key) for key in mapping]
+    for place in places:
+        state.will_write(place)
+        state.key_orders.note_removal(place)
     return bound(*args, **kwargs)
 
 
@@ -215,6 +203,8 @@ def update(state: State, bound: Any, other: Any = (), /, **entries: Any) -> Any:
         return NotImplemented
 
     def add(key: Any, value: Any) -> None:
+        if isinstance(key, Choice):
+            return distribute(state, key, lambda option: add(option, value))  # type: ignore[no-any-return]
         if isinstance(mapping, Counter):
             value = state.apply(operator.add, get_item(state, mapping, key), value)
         set_item(state, mapping, key, value)

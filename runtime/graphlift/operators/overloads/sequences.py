@@ -120,7 +120,9 @@ def _pick(state: State, items: Any, position: tf.Tensor) -> Any:
         isinstance(x, tf.Tensor) and x.shape.is_fully_defined() and (x.dtype, x.shape) == (first.dtype, first.shape)
         for x in items
     ):
-        return tf.stack(list(items))[position]
+        picked = tf.stack(list(items))[position]
+        picked.op.stands_for_an_item = True
+        return picked
     if type(first) is tuple and all(type(item) is tuple and len(item) == len(first) for item in items):
         return tuple(_pick(state, column, position) for column in zip(*items))
     if len(items) == 1:

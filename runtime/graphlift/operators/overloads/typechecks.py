@@ -16,6 +16,8 @@ from graphlift.operators.streams import Range
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import example_of
 from graphlift.staging.effects import is_live
+from graphlift.staging.identity import same_tensor
+from graphlift.staging.key_order import keep_order
 from graphlift.staging.state import State
 from graphlift.staging.structures import map_leaves, take_apart
 from graphlift.staging.values import Choice, Deferred, Host, Listing, Number, Staged
@@ -61,7 +63,12 @@ def deep_copy(state: State, original: Any) -> Any:
         if id(value) not in memo:
             memo[id(value)] = value
             pending += parts.children if (parts := take_apart(value)) else ()
-    return copy.deepcopy(original, {key: value for key, value in memo.items() if isinstance(value, SymbolicTensor)})
+    copies = {key: value for key, value in memo.items() if isinstance(value, SymbolicTensor)}
+    made = copy.deepcopy(original, copies)
+    for key, value in memo.items():
+        if isinstance(value, dict) and key in copies:
+            keep_order(value, copies[key])
+    return made
 
 
 @overload(dataclasses.asdict, dataclasses.astuple, told_which=True)
@@ -105,7 +112,8 @@ def is_same_object(state: State, left: Any, right: Any) -> Any:
         return left == right if is_comparable else False
     if is_live(left):
         return in_graph(state, operator.is_, (left, right), {}, [True])
-    return False
+    same = same_tensor(left, right) if isinstance(left, tf.Tensor) and isinstance(right, tf.Tensor) else False
+    return Number(same) if isinstance(same, tf.Tensor) else False
 
 
 @overload(operator.is_not, whole_from=0)

@@ -1,0 +1,81 @@
+"""Handing a dict whose keys a tensor decides to code that we cannot see, which would take every key to be there."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from graphlift.equivalents import dicts
+from graphlift.operators.protocols import insist, negated, truth
+from graphlift.staging.branches import distribute
+from graphlift.staging.context import current, refusal
+from graphlift.staging.key_order import is_settled, may_be_missing
+from graphlift.staging.state import State
+from graphlift.staging.structures import leaves, map_leaves
+from graphlift.staging.values import MISSING, Choice, Number
+
+# Each entry that may be missing doubles the branches.
+_MOST_SPLIT = 3
+
+
+def _insisting(state: State, entry: Choice) -> Any:
+    error = refusal(
+        "a tensor left a key out of a dict that is used here as a whole", "Give the dict all its keys beforehand."
+    )
+    pairs = list(zip(entry.flags, entry.options))
+    for flag in (flag for flag, option in pairs if option is MISSING):
+        insist(state, negated(Number(flag)), error)
+    flags, options = zip(*(pair for pair in pairs if pair[1] is not MISSING))
+    return options[0] if len(options) == 1 else Choice(flags, options)
+
+
+def has_doubtful_keys(value: Any) -> bool:
+    return any(map(may_be_missing, leaves(value)))
+
+
+def with_certain_keys(state: State, value: Any, function: Callable[[Any], Any]) -> Any:
+    """`function(value)`, for each set of keys that the dicts in `value` may have."""
+    entries = list(filter(may_be_missing, leaves(value)))
+    if not entries:
+        return function(value)
+    if len(entries) > _MOST_SPLIT:
+        return function(map_leaves(lambda leaf: _insisting(state, leaf) if may_be_missing(leaf) else leaf, value))
+
+    def with_option(option: Any) -> Any:
+        return with_certain_keys(
+            state, map_leaves(lambda leaf: option if leaf is entries[0] else leaf, value), function
+        )
+
+    return distribute(state, entries[0], with_option)
+
+
+class _Operand(dict[Any, Any]):
+    """Takes Python's operators on a dict to their equivalents."""
+
+    def __init__(self, original: dict[Any, Any]) -> None:
+        super().__init__(original)
+        self.original = original
+
+    def __eq__(self, other: Any) -> Any:
+        state = current()
+        return isinstance(other, dict) and truth(state, state.apply(dicts.are_equal, self.original, _original(other)))
+
+    def __ne__(self, other: Any) -> Any:
+        return negated(self == other)
+
+    def __or__(self, other: Any) -> Any:
+        return current().apply(dicts.union, self.original, _original(other))
+
+    def __ror__(self, other: Any) -> Any:
+        return current().apply(dicts.union, _original(other), self.original)
+
+
+def _original(value: Any) -> Any:
+    return value.original if isinstance(value, _Operand) else value
+
+
+def as_operand(state: State, mapping: dict[Any, Any]) -> Any:
+    if is_settled(mapping):
+        return mapping
+    if type(mapping) in (dict, defaultdict, OrderedDict):
+        return _Operand(mapping)
+    return map_leaves(lambda leaf: _insisting(state, leaf) if may_be_missing(leaf) else leaf, mapping)
