@@ -160,6 +160,7 @@ def _object(outside: "Outside", source: Source, value: Any) -> Any:
 def _list(outside: "Outside", source: Source, value: list[Any]) -> Any:
     """An argument that is a long or nested list of numbers is data, like an array."""
     is_data = source.mode is Mode.ARGUMENT and type(value) is list and source.name not in outside.observer.history.logs
+    is_data = is_data and ("whole", source.name) not in outside.speculation.withdrawn
     if is_data and value and all(type(leaf) in NUMBER_DTYPES for leaf in leaves(value)):
         is_few_settings = len(value) <= _SHORT and type(value[0]) in (int, float)
         if _becomes_input(

@@ -15,6 +15,7 @@ from graphlift.guards.draws import Drawer, Draws
 from graphlift.staging.context import current, entered
 from graphlift.staging.effects import live
 from graphlift.staging.readers import Kept
+from graphlift.staging.speculation import Retrace
 from graphlift.staging.structures import leaves, map_leaves, take_apart
 from graphlift.staging.values import Host
 
@@ -64,6 +65,9 @@ class Hosts:
     def pin(self, host: Host) -> Any:
         """Make the trace hold for this value only, and return it."""
         current().opaques.check(host)
+        if isinstance(host.value, list | dict) and ("whole", host.name) not in self._outside.speculation.withdrawn:
+            # The stand-in would not see what the code goes on to do to the items.
+            raise Retrace(("whole", host.name))
         return self._outside.admit(Source(host.expression, host.name, Mode.FIXED), host.value)
 
     def feed(self, host: Host, dtype: tf.DType | None) -> tf.Tensor:
@@ -77,15 +81,9 @@ class Hosts:
     def compute(self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """A call with no effects, made before each run of the graph."""
         hosts = [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, Host)]
-        try:
-            result = self._evaluate(lambda: function(*map(self._actual, args), **self._actual(kwargs)))
-        except Exception as error:
-            for host in hosts:
-                self.pin(host)
-            current().vetted.append(error)
-            raise
         named = [f"**{self.express(kwargs)}"] if kwargs else []
         call = f"{self.express(function)}({', '.join([*map(self.express, args), *named])})"
+        result = self._evaluate(call, lambda: function(*map(self._actual, args), **self._actual(kwargs)))
         name = f"{_name(function)}({', '.join(host.name for host in hosts)})"
         return self._result(call, name, result, is_item=function is operator.getitem and self._outside.owns(args[0]))
 
@@ -95,15 +93,7 @@ class Hosts:
         self._program.draws += 1
         call = f"{drawer.expression}.before_run({', '.join(map(self.express, (kind, function, tuple(args), kwargs)))})"
         actual = function, [*map(self._actual, args)], self._actual(kwargs)
-        try:
-            result = self._evaluate(lambda: drawer.value.before_run(kind, *actual))
-        except Exception as error:
-            # The trace now follows the failure, and a later call has to fail in the same way to use it.
-            self._program.bind(
-                f"{self._program.constant(_fails)}(lambda: {call}, {self._program.constant(type(error))})"
-            )
-            current().vetted.append(error)
-            raise
+        result = self._evaluate(call, lambda: drawer.value.before_run(kind, *actual))
         return self._result(call, f"{_name(function)}()", result)
 
     def _actual(self, value: Any) -> Any:
@@ -114,9 +104,16 @@ class Hosts:
             else map_leaves(_value, value)
         )
 
-    def _evaluate(self, call: Callable[[], Any]) -> Any:
-        with tf.init_scope(), entered(None):
-            return call()
+    def _evaluate(self, expression: str, call: Callable[[], Any]) -> Any:
+        try:
+            with tf.init_scope(), entered(None):
+                return call()
+        except Exception as error:
+            # The trace now follows the failure, and a later call has to fail in the same way to use it.
+            constant = self._program.constant
+            self._program.bind(f"{constant(_fails)}(lambda: {expression}, {constant((type(error), str(error)))})")
+            current().vetted.append(error)
+            raise
 
     def _result(self, expression: str, name: str, value: Any, is_item: bool = False) -> Any:
         """An item of an outside container is the user's own object, so a change to it has to reach that."""
@@ -134,6 +131,8 @@ class Hosts:
             return type(value)(
                 self._result(f"{found}[{i}]", f"{name}[{i}]", item, is_item) for i, item in enumerate(value)
             )
+        if ("whole", name) in self._outside.speculation.withdrawn and isinstance(value, list | dict):
+            return self._outside.admit(Source(found, name, Mode.ARGUMENT), value)
         host = Host(found, name, value)
         return live(host) if ("array", name) in self._outside.speculation.withdrawn else host
 
@@ -142,9 +141,10 @@ def _name(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def _fails(call: Callable[[], Any], expected: type[Exception]) -> None:
+def _fails(call: Callable[[], Any], expected: tuple[type, str]) -> None:
     try:
         call()
-    except expected:
-        return
-    raise LookupError("the call succeeded")
+    except Exception as error:
+        if (type(error), str(error)) == expected:
+            return
+    raise LookupError("the call did not fail as it had")
