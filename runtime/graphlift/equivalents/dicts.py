@@ -1,5 +1,6 @@
 """Views and operators of a dict whose keys, or their order, a tensor decides."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -8,7 +9,8 @@ from graphlift.staging.context import refusal
 
 def are_equal(left: dict[Any, Any], right: dict[Any, Any], /) -> bool:
     same = (key in right and (id(value) == id(right[key]) or value == right[key]) for key, value in left.items())
-    return len(left) == len(right) and all(same)
+    is_ordered = isinstance(left, OrderedDict) and isinstance(right, OrderedDict)
+    return (list(left) == list(right) if is_ordered else len(left) == len(right)) and all(same)
 
 
 def union(left: dict[Any, Any], right: dict[Any, Any], /) -> dict[Any, Any]:

@@ -15,7 +15,7 @@ from graphlift.staging.context import current, tracing
 from graphlift.staging.key_order import is_settled
 from graphlift.staging.places import Cell
 from graphlift.staging.structures import has_rows
-from graphlift.staging.values import ARITHMETIC, MISSING, Choice, Rows, Staged
+from graphlift.staging.values import ARITHMETIC, MISSING, Choice, Range, Rows, Staged
 
 IN_PLACE = {name: getattr(operator, f"__i{name}__") for name in ARITHMETIC if name != "divmod"}
 _SYMBOLS = dict(zip("+= -= *= /= //= %= **= @= &= |= ^= <<= >>=".split(), IN_PLACE.values()))
@@ -114,8 +114,7 @@ def use(value: Any) -> Any:
         return value
     state.opaques.check(value)
     state.outside.use(value)
-    if isinstance(value, dict):
-        return as_operand(state, value)
+    value = value.deferred() if isinstance(value, Range) else as_operand(state, value)
     return state.camera().rows(value) if isinstance(value, list) and has_rows(value) else packed(value, always=True)
 
 

@@ -6,6 +6,7 @@ import inspect
 import operator
 import types
 import weakref
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from graphlift.libraries import Staging, builds_graphs, is_user_class, is_user_f
 from graphlift.operators.conversion import converted_code, with_code
 from graphlift.operators.generators import generator_call
 from graphlift.operators.host_functions import call_on_host
-from graphlift.operators.library_calls import BOUND, call_library, takes_tensors
+from graphlift.operators.library_calls import BOUND, call_library, receiver_of, takes_tensors
 from graphlift.operators.protocols import special_method
 from graphlift.operators.sourceless import call_sourceless
 from graphlift.operators.table import Row, function_row, method_row
@@ -82,9 +83,13 @@ def invoke(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, A
 
 
 def _call_library(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if isinstance(mapping := receiver_of(function), Counter) and has_doubtful_keys(mapping):
+        name = function.__name__
+        return with_certain_keys(state, mapping, lambda own: _call_library(state, getattr(own, name), args, kwargs))
+    # Other library functions run in Python, on a copy with the keys that the call has set.
+    if (takes_tensors(function) or isinstance(function, type)) and has_doubtful_keys([args, kwargs]):
+        return with_certain_keys(state, [args, kwargs], lambda both: _call_library(state, function, *both))
     if takes_tensors(function):
-        if has_doubtful_keys([args, kwargs]):
-            return with_certain_keys(state, [args, kwargs], lambda both: _call_library(state, function, *both))
         args, kwargs = (
             [merged(state, arg) for arg in args],
             {key: merged(state, arg) for key, arg in kwargs.items()},

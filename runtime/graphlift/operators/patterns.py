@@ -1,8 +1,14 @@
 """What `match` statements need at run time, once the transpiler has turned them into `if` chains."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
-from graphlift.operators.access import at, use
+from graphlift.operators.access import at, call
+from graphlift.operators.logic import both, is_not
+from graphlift.staging.branches import distribute
+from graphlift.staging.context import current
+from graphlift.staging.values import Choice
 
 __all__ = [
     "builtin_isinstance",
@@ -23,6 +29,8 @@ builtin_len = len
 # In `case int(n)` and its like, the one positional pattern matches the subject itself.
 _MATCH_THEMSELVES = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 _MISSING = object()
+# How Python marks the classes that sequence and mapping patterns match.
+_SEQUENCE_FLAG, _MAPPING_FLAG = 1 << 5, 1 << 6
 
 
 def captured(*values: object) -> bool:
@@ -30,36 +38,48 @@ def captured(*values: object) -> bool:
     return True
 
 
+def _for_each_option(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A subject that a tensor chose is matched in a branch for each thing that it may be."""
+
+    def matching(subject: Any, *args: Any) -> Any:
+        if isinstance(subject, Choice):
+            return distribute(current(), subject, lambda option: function(option, *args))
+        return function(subject, *args)
+
+    return matching
+
+
+@_for_each_option
 def is_sequence(subject: object) -> bool:
-    match use(subject):
-        case [*_]:
-            return True
-    return False
+    return bool(call(type)(subject).__flags__ & _SEQUENCE_FLAG)
 
 
-def starred_items(subject: Any, before: int, after: int) -> list[Any]:
-    items = list(use(subject))
-    return items[before : len(items) - after]
+def starred_items(subject: Any, before: int, after: int) -> Any:
+    return at(call(list)(subject))[before : -after or None]
 
 
-def is_mapping_with(subject: Any, *keys: object) -> bool:
-    mapping = use(subject)
-    match mapping:
-        case {} if not keys or len(mapping) >= len(keys):
-            for index, key in enumerate(keys):
-                if key in keys[:index]:
-                    raise ValueError(f"mapping pattern checks duplicate key ({key!r})")
-                if mapping.get(key, _MISSING) is _MISSING:
-                    return False
-            return True
-    return False
+@_for_each_option
+def is_mapping_with(subject: Any, *keys: object) -> Any:
+    if not call(type)(subject).__flags__ & _MAPPING_FLAG:
+        return False
+
+    def has(index: int, key: object) -> Any:
+        if key in keys[:index]:
+            raise ValueError(f"mapping pattern checks duplicate key ({key!r})")
+        return is_not(call(subject).get(key, _MISSING), _MISSING)
+
+    has_enough = not keys or call(len)(subject) >= len(keys)
+    return both(has_enough, *(functools.partial(has, *each) for each in enumerate(keys)))
 
 
-def other_items(subject: Any, *keys: object) -> dict[Any, Any]:
-    return {key: value for key, value in dict(use(subject)).items() if key not in keys}
+def other_items(subject: Any, *keys: object) -> Any:
+    others = call(dict)(subject)
+    for key in keys:
+        call(others).pop(key, None)
+    return others
 
 
-def has_fields(subject: object, cls: type, *fields: int | str) -> bool:
+def has_fields(subject: object, cls: type, *fields: int | str) -> Any:
     """Whether `subject` has what a class pattern asks for: positional patterns by index, others by name."""
     allowed = len(_positional_names(cls))
     given = sum(isinstance(field, int) for field in fields)
@@ -67,12 +87,13 @@ def has_fields(subject: object, cls: type, *fields: int | str) -> bool:
         plural = "" if allowed == 1 else "s"
         raise TypeError(f"{cls.__name__}() accepts {allowed} positional sub-pattern{plural} ({given} given)")
     names = [_attribute_name(cls, field) for field in fields]
-    for index, name in enumerate(names):
+
+    def has(index: int, name: str | None) -> Any:
         if name in names[:index]:
             raise TypeError(f"{cls.__name__}() got multiple sub-patterns for attribute {name!r}")
-        if name is not None and not hasattr(at(subject), name):
-            return False
-    return True
+        return name is None or call(hasattr)(subject, name)
+
+    return both(True, *(functools.partial(has, *field) for field in enumerate(names)))
 
 
 def field_of(subject: object, cls: type, field: int | str) -> Any:

@@ -18,7 +18,7 @@ from graphlift.staging.loans import borrow
 from graphlift.staging.places import Attribute
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows
-from graphlift.staging.values import MISSING, SMALL, Array, Deferred, Holder, Host, Number, is_tensor
+from graphlift.staging.values import MISSING, SMALL, Array, Deferred, Holder, Host, Number, Range, is_tensor
 
 Consumer = Callable[[Any], None]
 
@@ -257,28 +257,18 @@ def _from_sequence(state: State, value: Any) -> Stream:
     return cursor
 
 
-class Range(Holder):
-    """A `range` with a bound that is staged."""
-
-    def __init__(self, start: Any, stop: Any, step: Any) -> None:
-        self.start, self.stop, self.step = start, stop, step
-
-    def length(self) -> Any:
-        if type(self.step) is int and self.step == 1:
-            span = self.stop if type(self.start) is int and not self.start else self.stop - self.start
-        else:
-            span = -((self.start - self.stop) // self.step)
-        state = current()
-        # No loop lives to see the end of a longer range.
-        return Number(tf.cast(tf.clip_by_value(numbers.exact(state, span, tf.int64), 0, SMALL), tf.int32), SMALL)
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(self.start, self.stop, self.step))
+def length_of(bounds: Range) -> Number:
+    if type(bounds.step) is int and bounds.step == 1:
+        span = bounds.stop if type(bounds.start) is int and not bounds.start else bounds.stop - bounds.start
+    else:
+        span = -((bounds.start - bounds.stop) // bounds.step)
+    # No loop lives to see the end of a longer range.
+    return Number(tf.cast(tf.clip_by_value(numbers.exact(current(), span, tf.int64), 0, SMALL), tf.int32), SMALL)
 
 
 def _from_range(state: State, value: Any) -> Stream:
     start, step = value.start, value.step
-    length = value.length() if isinstance(value, Range) else min(len(value), SMALL)
+    length = length_of(value) if isinstance(value, Range) else min(len(value), SMALL)
 
     def get(index: Any) -> Any:
         offset = index if type(step) is int and step == 1 else index * step

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from graphlift.equivalents import dicts
@@ -28,6 +29,10 @@ def _insisting(state: State, entry: Choice) -> Any:
     return options[0] if len(options) == 1 else Choice(flags, options)
 
 
+def _insisting_on_all(state: State, value: Any) -> Any:
+    return map_leaves(lambda leaf: _insisting(state, leaf) if may_be_missing(leaf) else leaf, value)
+
+
 def has_doubtful_keys(value: Any) -> bool:
     return any(map(may_be_missing, leaves(value)))
 
@@ -38,7 +43,7 @@ def with_certain_keys(state: State, value: Any, function: Callable[[Any], Any]) 
     if not entries:
         return function(value)
     if len(entries) > _MOST_SPLIT:
-        return function(map_leaves(lambda leaf: _insisting(state, leaf) if may_be_missing(leaf) else leaf, value))
+        return function(_insisting_on_all(state, value))
 
     def with_option(option: Any) -> Any:
         return with_certain_keys(
@@ -73,9 +78,10 @@ def _original(value: Any) -> Any:
     return value.original if isinstance(value, _Operand) else value
 
 
-def as_operand(state: State, mapping: dict[Any, Any]) -> Any:
-    if is_settled(mapping):
-        return mapping
-    if type(mapping) in (dict, defaultdict, OrderedDict):
-        return _Operand(mapping)
-    return map_leaves(lambda leaf: _insisting(state, leaf) if may_be_missing(leaf) else leaf, mapping)
+def as_operand(state: State, value: Any) -> Any:
+    """What a native operator is given in the place of `value`."""
+    if isinstance(value, SimpleNamespace):
+        _insisting_on_all(state, vars(value))
+    if not isinstance(value, dict) or (is_settled(value) and not has_doubtful_keys(value)):
+        return value
+    return _Operand(value) if type(value) in (dict, defaultdict, OrderedDict) else _insisting_on_all(state, value)

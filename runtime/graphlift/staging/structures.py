@@ -14,10 +14,10 @@ import tensorflow as tf
 from graphlift_transpiler import is_converted
 
 from graphlift.libraries import is_user_class, per_class
-from graphlift.staging.key_order import arrange, ranks_of
+from graphlift.staging.key_order import arrange, keep_order, ranks_of
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
-from graphlift.staging.values import MISSING, Array, Deferred, Host, Listing, Rows
+from graphlift.staging.values import MISSING, Array, Deferred, Host, Listing, Range, Rows
 from graphlift.tf_private.tracing import array_with_flow
 
 
@@ -95,12 +95,16 @@ def _record(value: Any) -> Parts:
     kind, names = type(value), tuple(attribute_names(value))
     base: Any = next((base for base in (OrderedDict, dict, list) if isinstance(value, base)), None)
     items = [base(value)] if base else []
+    if isinstance(value, dict):
+        keep_order(value, items[0])
 
     def rebuild(children: Sequence[Any]) -> Any:
         made = (base or (types.SimpleNamespace if issubclass(kind, types.SimpleNamespace) else object)).__new__(kind)
         _set_attributes(made, names, children)
         if base:
             base.__init__(made, children[-1])
+        if isinstance(made, dict):
+            keep_order(children[-1], made)
         return made
 
     return Parts((kind, names), [*(Attribute(value, name).get() for name in names), *items], rebuild)
@@ -231,6 +235,7 @@ _RULES: dict[type, Callable[[Any], Parts | None]] = {
     defaultdict: _mapping,
     Counter: _mapping,
     slice: lambda value: Parts(slice, [value.start, value.stop, value.step], lambda parts: slice(*parts), False),
+    Range: lambda value: Parts(Range, [value.start, value.stop, value.step], Range.of, False),
     Deferred: _deferred,
     Array: lambda value: Parts(Array, value.args, lambda parts: Array.of(*parts), False),
     types.CellType: _cell,

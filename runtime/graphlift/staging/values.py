@@ -6,7 +6,7 @@ They only hold data. Every operator on them goes to `State.apply`, the one inter
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -207,3 +207,20 @@ for _name, _function in (ARITHMETIC | COMPARISONS | UNARY).items():
     setattr(Staged, f"__{_name}__", _forward(_function))
 for _name, _function in ARITHMETIC.items():
     setattr(Staged, f"__r{_name}__", _forward(_function, reflected=True))
+
+
+class Range(Holder):
+    """A `range` with a bound that is staged."""
+
+    def __init__(self, start: Any, stop: Any, step: Any) -> None:
+        self.start, self.stop, self.step = start, stop, step
+
+    @classmethod
+    def of(cls, bounds: Sequence[Any]) -> Range | range:
+        return cls(*bounds) if any(isinstance(bound, Staged) for bound in bounds) else range(*bounds)
+
+    def deferred(self) -> Deferred:
+        return Deferred(range, (self.start, self.stop, self.step), examples=(range(1),))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.start, self.stop, self.step))

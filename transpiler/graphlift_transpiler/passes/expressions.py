@@ -137,6 +137,6 @@ class _Expressions(Rewriter):
             is_marked = takes_dicts or node.id not in self.plain.computed
         else:
             is_place = isinstance(node, ast.Attribute | ast.Subscript | ast.List | ast.Tuple)
-            is_result = isinstance(node, ast.Call | ast.BinOp)
+            is_result = isinstance(node, ast.Call | ast.BinOp | ast.Dict)
             is_marked = is_place or self.gl.applied(node) == "bound" or (takes_dicts and is_result)
         return self.gl.wrap("use", node) if is_marked else node

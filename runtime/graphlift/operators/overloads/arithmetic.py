@@ -18,6 +18,7 @@ from graphlift.operators.loops import for_
 from graphlift.operators.protocols import negated, special_method
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import is_uniform, packed, tensor_dtype, to_tensor
+from graphlift.operators.unsettled_dicts import as_operand
 from graphlift.staging import numbers
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import refusal
@@ -60,6 +61,7 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
         if (result := state.apply(own, *operands[1:])) is not NotImplemented:
             return result
     state.outside.use(operands)
+    operands = tuple(as_operand(state, operand) for operand in operands)
     if op is operator.mod and (isinstance(host_value(operands[0]), str | bytes) or _is_text(operands[:1])):
         return call_on_host(state, op, operands, {}, gives_text=True)
     dtype = tensor_dtype([operand for operand in operands if is_tensor(operand)])

@@ -19,7 +19,7 @@ from graphlift.libraries import (
 )
 from graphlift.operators.access import present
 from graphlift.operators.actions import act_on, call_staged_method
-from graphlift.operators.host_functions import as_array, call_on_host
+from graphlift.operators.host_functions import as_array, call_on_host, in_graph
 from graphlift.operators.protocols import special_method
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
@@ -33,8 +33,11 @@ from graphlift.staging.values import (
     SMALL,
     Array,
     Choice,
+    Deferred,
     Host,
+    Listing,
     Number,
+    Range,
     Staged,
     is_dynamic,
     is_tensor,
@@ -61,6 +64,8 @@ def get_attribute(state: State, owner: Any, name: Any, default: Any = MISSING) -
     name = name.concrete() if isinstance(name, Staged) else name
     if isinstance(owner, types.ModuleType) and default is MISSING:
         return _of_module(state, owner, name)
+    if isinstance(owner, Deferred) and not owner.examples and default is not MISSING:
+        return call_on_host(state, getattr, (owner, name, default), {})
     try:
         value = _lookup(state, owner, name)
     except AttributeError:
@@ -87,6 +92,8 @@ def _or_default(get: Any, default: Any) -> Any:
 
 @overload(hasattr)
 def has_attribute(state: State, owner: Any, name: str) -> Any:
+    if isinstance(owner, Deferred) and not owner.examples:
+        return in_graph(state, hasattr, (owner, name), {}, [True])
     absent = object()
     value = get_attribute(state, owner, name, absent)
     return (
@@ -97,6 +104,10 @@ def has_attribute(state: State, owner: Any, name: str) -> Any:
 
 
 def _lookup(state: State, owner: Any, name: str) -> Any:
+    if name == "__class__" and isinstance(owner, Staged | Range | Listing | tf.Tensor):
+        return state.apply(type, owner)
+    if isinstance(owner, Range) and name not in vars(owner):
+        owner = owner.deferred()
     if isinstance(owner, Staged):
         return _of_staged(state, owner, name)
     if is_tensor(owner) or isinstance(owner, tf.RaggedTensor):

@@ -18,9 +18,10 @@ from graphlift.operators.library_calls import tuple_now
 from graphlift.operators.loops import for_
 from graphlift.operators.overloads.sequences import as_index
 from graphlift.operators.protocols import insist, special_method, when
-from graphlift.operators.streams import Counter, Cursor, Range, Stream, Zipped, small, stream_of
+from graphlift.operators.streams import Counter, Cursor, Stream, Zipped, small, stream_of
 from graphlift.operators.table import overload
 from graphlift.staging import rows
+from graphlift.staging.branches import distribute
 from graphlift.staging.context import name_of, refusal, user_frames
 from graphlift.staging.exits import Break
 from graphlift.staging.forms import Node
@@ -28,7 +29,7 @@ from graphlift.staging.loans import borrow
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
-from graphlift.staging.values import MISSING, Host, Number, Rows, Staged, is_dynamic, is_tensor
+from graphlift.staging.values import MISSING, Choice, Host, Number, Range, Rows, Staged, is_dynamic, is_tensor
 
 
 @overload(range)
@@ -199,8 +200,12 @@ def call_with_grown(state: State, function: Any, args: list[Any], kwargs: dict[s
     return state.apply(function, *items_now(state, args), **kwargs)
 
 
-@overload(unpacked)
+@overload(unpacked, whole_from=0)
 def unpack(state: State, value: Any, count: int, star: int | None) -> Any:
+    if isinstance(value, Choice) and star is None:
+        return distribute(state, value, lambda option: unpack(state, option, count, star))
+    if isinstance(value, Choice):
+        value = state.apply(list, value)  # Options of different lengths become one list.
     if not (has_rows(value) or is_tensor(value) or isinstance(value, Staged | tf.RaggedTensor)):
         return value if isinstance(value, Iterator) and not isinstance(value, Stream) else items_now(state, value)
     cursor: Any = stream_of(state, value)

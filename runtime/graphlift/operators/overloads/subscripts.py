@@ -15,7 +15,7 @@ from graphlift.operators.logic import both, either
 from graphlift.operators.overloads import mappings, sequences
 from graphlift.operators.protocols import insist, special_method, truth
 from graphlift.operators.shapes import shape_of
-from graphlift.operators.streams import Range, Stream, stream_of
+from graphlift.operators.streams import Stream, length_of, stream_of
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import merged, packed, to_tensor
 from graphlift.staging import numbers, rows
@@ -31,6 +31,7 @@ from graphlift.staging.values import (
     Deferred,
     Host,
     Number,
+    Range,
     Rows,
     Staged,
     is_dynamic,
@@ -57,7 +58,7 @@ def length(state: State, value: Any) -> Any:
     if isinstance(value, dict):
         return mappings.length(state, value)
     if isinstance(value, Rows | Range):
-        return rows.length(value) if isinstance(value, Rows) else value.length()
+        return rows.length(value) if isinstance(value, Rows) else length_of(value)
     if isinstance(value, Deferred):
         return Number(ask(state, Deferred(len, (value,)), INDEX), SMALL)
     if isinstance(value, Host) and isinstance(value.value, np.ndarray) and value.value.ndim:
@@ -99,7 +100,9 @@ def get_item(state: State, container: Any, key: Any) -> Any:
         return sequences.get_item(state, container, key)
     if isinstance(container, dict):
         return mappings.get_item(state, container, key)
-    if isinstance(container, range | Range) and is_dynamic(key):
+    if isinstance(container, range | Range) and (
+        is_dynamic(key) or (isinstance(container, Range) and type(key) is int)
+    ):
         index = sequences.checked_index(state, key, state.apply(len, container), "range object index out of range")
         return container.start + index * container.step
     if isinstance(container, tf.TensorShape | str) and is_dynamic(key):

@@ -15,12 +15,12 @@ from graphlift.equivalents.progress import Progress
 from graphlift.operators.actions import act
 from graphlift.operators.overloads import sequences
 from graphlift.operators.purity import Nature
-from graphlift.operators.streams import Range, Stream
+from graphlift.operators.streams import Stream
 from graphlift.operators.table import method, overload
 from graphlift.staging.speculation import Liberty
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, leaves
-from graphlift.staging.values import is_dynamic
+from graphlift.staging.values import Range, is_dynamic
 
 
 def _may_be_staged(value: Any) -> bool:

@@ -4,15 +4,16 @@ import copy
 import dataclasses
 import operator
 import types
+from collections.abc import Hashable
 from typing import Any
 
 import tensorflow as tf
 
+from graphlift.equivalents.dicts import View
 from graphlift.operators.generators import Producer
-from graphlift.operators.host_functions import in_graph
+from graphlift.operators.host_functions import call_on_host, in_graph
 from graphlift.operators.protocols import truth
 from graphlift.operators.shapes import Shape
-from graphlift.operators.streams import Range
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import example_of
 from graphlift.staging.effects import is_live
@@ -20,7 +21,7 @@ from graphlift.staging.identity import same_tensor
 from graphlift.staging.key_order import keep_order
 from graphlift.staging.state import State
 from graphlift.staging.structures import map_leaves, take_apart
-from graphlift.staging.values import Choice, Deferred, Host, Listing, Number, Staged
+from graphlift.staging.values import Choice, Deferred, Host, Listing, Number, Range, Staged
 from graphlift.tf_private.tracing import EagerTensor, SymbolicTensor
 
 _STANDS_FOR: list[tuple[type, type]] = [
@@ -36,6 +37,8 @@ def _type_of(value: Any) -> type:
         return type(value.value)
     if isinstance(value, Number | Deferred):
         return value.kind if isinstance(value, Number) else type(example_of(value))
+    if isinstance(value, View):
+        return type(getattr({}, value.name)())
     return next((meant for kind, meant in _STANDS_FOR if isinstance(value, kind)), type(value))
 
 
@@ -52,6 +55,17 @@ def is_instance(state: State, value: Any, kinds: Any) -> bool:
     return isinstance(value, kinds) if meant is type(value) else issubclass(meant, kinds)
 
 
+def _is_mutable_stand_in(value: Any) -> bool:
+    return is_live(value) or (isinstance(value, Host) and not isinstance(value.value, Hashable))
+
+
+@overload(copy.copy)
+def shallow_copy(state: State, original: Any) -> Any:
+    if _is_mutable_stand_in(original):
+        return call_on_host(state, copy.copy, (original,), {})
+    return state.apply(original.copy) if type(original) is dict else NotImplemented
+
+
 @overload(copy.deepcopy, whole_from=0)
 def deep_copy(state: State, original: Any) -> Any:
     """A graph's tensors cannot be copied, and need not be."""
@@ -64,6 +78,11 @@ def deep_copy(state: State, original: Any) -> Any:
             memo[id(value)] = value
             pending += parts.children if (parts := take_apart(value)) else ()
     copies = {key: value for key, value in memo.items() if isinstance(value, SymbolicTensor)}
+    copies |= {
+        key: call_on_host(state, copy.deepcopy, (value,), {})
+        for key, value in memo.items()
+        if _is_mutable_stand_in(value)
+    }
     made = copy.deepcopy(original, copies)
     for key, value in memo.items():
         if isinstance(value, dict) and key in copies:
