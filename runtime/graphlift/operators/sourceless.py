@@ -15,8 +15,9 @@ from graphlift.libraries import is_user_function, library_of
 from graphlift.operators.conversion import with_code
 from graphlift.staging.blocks import names_used
 from graphlift.staging.context import Line, user_line
-from graphlift.staging.places import Contents
+from graphlift.staging.places import Attribute, Contents
 from graphlift.staging.state import State
+from graphlift.staging.values import MISSING
 
 _STORES = frozenset("STORE_ATTR STORE_SUBSCR STORE_SLICE DELETE_ATTR DELETE_SUBSCR STORE_GLOBAL DELETE_GLOBAL".split())
 _MODULES_WITH_EFFECTS = frozenset("random time logging numpy.random datetime os sys".split())
@@ -45,7 +46,11 @@ def call_sourceless(
     """Run it as it is, after guarding all that it can reach. What that cannot make safe is refused."""
     code, outside = function.__code__, state.outside
     if code.co_name in ("__init__", "__new__") and code.co_filename.startswith("<"):
-        return function(*args, **kwargs)  # A dataclass or a named tuple only stores its fields.
+        # A dataclass or a named tuple only stores its fields, though perhaps not for the first time.
+        for name in getattr(type(args[0]), "__dataclass_fields__", ()):
+            if Attribute(args[0], name).get() is not MISSING:
+                state.will_write(Attribute(args[0], name))
+        return function(*args, **kwargs)
 
     def refusal(problem: str) -> SourceError:
         line = Line(code.co_filename, code.co_firstlineno)

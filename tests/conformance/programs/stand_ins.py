@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import dataclasses
 import functools
 import json
 import operator
@@ -210,3 +211,31 @@ def case_parsed_containers_are_changed_and_read(function):
         return str(record), len(record), tf.constant(numbers), record
 
     return [f(json.dumps({"all": [i] * 70})) for i in range(7)]
+
+
+def case_attribute_deleted_twice(function):
+    def body(x):
+        holder = optional_attribute(x)
+        try:
+            del holder.b
+        except AttributeError:
+            return "gone"
+        return vars(holder)
+
+    return calls(function, body)
+
+
+def case_dataclass_initialised_again(function):
+    @dataclasses.dataclass
+    class Meter:
+        count: int = 0
+
+    meter = Meter()
+
+    def body(x):
+        meter.count += 1
+        if x[0] < 0:
+            meter.__init__()
+        return meter.count
+
+    return calls(function, body), meter.count

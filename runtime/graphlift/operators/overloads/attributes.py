@@ -308,7 +308,8 @@ def delete_attribute(state: State, owner: Any, name: str) -> None:
         state.apply(own, name)
     else:
         place = Global(vars(owner), name) if isinstance(owner, types.ModuleType) else Attribute(owner, name)
-        state.outside.read(place)
+        if isinstance(value := state.outside.read(place), Choice):
+            present(value, AttributeError(f"'{type(owner).__name__}' object has no attribute '{name}'"))
         state.will_write(place)
         delattr(owner, name)
 
