@@ -24,7 +24,7 @@ from graphlift.staging.forms import (
 from graphlift.staging.places import Place
 from graphlift.staging.rows import appended, extended
 from graphlift.staging.speculation import Liberty
-from graphlift.staging.structures import Parts, has_rows, take_apart
+from graphlift.staging.structures import Parts, has_rows, is_record, take_apart
 from graphlift.staging.values import Choice, Number, Rows, is_tensor
 from graphlift.tf_private.keras_state import KERAS_MASK
 from graphlift.tf_private.tracing import AssignedVariable, watched_variables
@@ -39,12 +39,18 @@ def _masked(parts: Sequence[Any]) -> tf.Tensor:
     return tensor
 
 
+def _storage(value: Any) -> int:
+    """An identity that an object shares with its `vars`, since a write to either changes both."""
+    attributes = vars(value) if type(value).__dictoffset__ and is_record(type(value)) else value
+    return id(attributes)
+
+
 class Camera:
     """Takes snapshots of values as they would be after `writes`."""
 
     def __init__(self, state: "State", is_shared: Callable[[Any], bool], writes: Mapping[Place, Any]) -> None:
         self._state, self._is_shared, self._writes = state, is_shared, writes
-        self._written = {id(place.owner) for place in writes}
+        self._written = {_storage(place.owner) for place in writes}
         self._within: list[int] = []
 
     def snapshots(self, values: Sequence[Any]) -> list[Form]:
@@ -52,7 +58,7 @@ class Camera:
 
     def _parts(self, value: Any) -> Parts | None:
         # The writes hold only for a moment, since `is_shared` must see the objects as they are now.
-        own = {place: new for place, new in self._writes.items() if place.owner is value}
+        own = {place: new for place, new in self._writes.items() if _storage(place.owner) == _storage(value)}
         with self._state.journal.supposing(own):
             return take_apart(value)
 
@@ -74,7 +80,7 @@ class Camera:
                 return Constant(value)
             parts = tf.nest.flatten(value, expand_composites=True)
             return Composite(tf.type_spec_from_value(value), [part for part in parts if part is not None])
-        parts = self._parts(value) if id(value) in self._written else take_apart(value)
+        parts = self._parts(value) if self._written and _storage(value) in self._written else take_apart(value)
         if parts is None or (self._state.outside.owns(value) and (callable(value) or not parts.is_mutable)):
             return Constant(value)
         if parts.is_mutable and self._is_shared(value):

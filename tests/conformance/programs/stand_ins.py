@@ -239,3 +239,15 @@ def case_dataclass_initialised_again(function):
         return meter.count
 
     return calls(function, body), meter.count
+
+
+def case_object_written_through_vars_and_returned_early(function):
+    def body(x):
+        holder = types.SimpleNamespace(a=1)
+        if x[0] > 0:
+            vars(holder)["a"] = 2
+            return holder
+        holder.a = 3
+        return vars(holder)
+
+    return [getattr(result, "__dict__", result) for result in calls(function, body)]
