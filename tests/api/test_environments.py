@@ -119,3 +119,28 @@ def test_variables_of_a_session():
         (gradient,) = tf.gradients(y, weight)
         session.run(weight.initializer)
         assert session.run([y, gradient]) == [6, 2]
+
+
+def test_converted_code_keeps_the_order_of_keys_under_another_tracer():
+    def stacked(x):
+        parts = {}
+        for key in "ab" if x > 0 else "ba":
+            parts[key] = x * ord(key)
+        return tf.stack(list(parts.values()))
+
+    traced = tf.function(graphlift.convert(stacked), autograph=False)
+    for x in tf.constant([1.0, -1.0]):
+        assert traced(x).numpy().tolist() == stacked(x).numpy().tolist()
+
+
+def test_converted_code_that_needs_a_second_trace_is_refused_under_another_tracer():
+    def counted(xs):
+        seen = ()
+        for x in xs:
+            seen += (x,)
+        return len(seen)
+
+    xs = tf.constant([1, 1, 2])
+    with pytest.raises(graphlift.StagingError, match=r"Use `graphlift\.function`"):
+        tf.function(graphlift.convert(counted), autograph=False)(xs)
+    assert tf.function(graphlift.function(counted), autograph=False)(xs) == 3

@@ -25,9 +25,10 @@ class View:
 
     def __iter__(self) -> Iterator[Any]:
         for key in self.mapping:
-            yield (
-                key if self.name == "keys" else self.mapping[key] if self.name == "values" else (key, self.mapping[key])
-            )
+            if self.name == "keys":
+                yield key
+            else:
+                yield self.mapping[key] if self.name == "values" else (key, self.mapping[key])
 
     def __len__(self) -> int:
         return len(self.mapping)

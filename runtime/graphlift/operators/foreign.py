@@ -14,6 +14,7 @@ from graphlift.staging.exits import Return, landing
 from graphlift.staging.failures import Protection
 from graphlift.staging.opaque import Version
 from graphlift.staging.reachability import Reachable
+from graphlift.staging.speculation import Liberty, Retrace, Speculation
 from graphlift.staging.state import State
 from graphlift.staging.structures import has_rows, take_apart
 from graphlift.staging.values import Staged
@@ -64,9 +65,15 @@ def run_in_callback(state: State, body: Callable[[], Any]) -> Any:
 
 def run_standalone(body: Callable[[], Any]) -> Any:
     """Run converted code that some other tracer called, as in `tf.function(graphlift.convert(f))`."""
-    state = new_state(default_graph(), Line(body.__code__.co_filename, body.__code__.co_firstlineno))
+    # The other tracer cannot be made to start again, so keys have their ranks from the start.
+    speculation = Speculation(frozenset([Liberty.ONE_KEY_ORDER]), trusts_errors=True)
+    state = new_state(default_graph(), Line(body.__code__.co_filename, body.__code__.co_firstlineno), speculation)
     with entered(state):
         try:
             return run_in_callback(state, body)
+        except Retrace as retrace:
+            problem = "this function has to be traced twice, which its caller does not do"
+            raise refusal(problem, "Use `graphlift.function` in place of `graphlift.convert`.") from retrace.error
         finally:
             state.outside.restore()
+            state.key_orders.restore()

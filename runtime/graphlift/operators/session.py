@@ -17,14 +17,14 @@ from graphlift.staging.variables import Hoisting
 def new_state(
     graph: Any,
     definition: Line,
+    speculation: Speculation,
     *,
     history: History | None = None,
     draws: Draws | None = None,
-    speculation: Speculation | None = None,
     hoisting: Hoisting | None = None,
     is_portable: bool = True,
 ) -> State:
-    journal, speculation = Journal(), speculation or Speculation(trusts_errors=True)
+    journal = Journal()
     outside = Outside(graph, journal, speculation, history or History(), [] if draws is None else draws)
     outside.library.convert = converted_code_if_any
     hoisting = hoisting or Hoisting(is_allowed=True, will_run=False)

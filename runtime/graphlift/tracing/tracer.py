@@ -136,9 +136,9 @@ def _attempt(request: Request, speculation: Speculation) -> Traced:
     state = new_state(
         graph,
         request.definition,
+        speculation,
         history=request.history,
         draws=request.draws,
-        speculation=speculation,
         hoisting=hoisting,
         is_portable=request.is_portable,
     )
