@@ -43,6 +43,8 @@ def observe(source, decorate):
     """What each call returns or raises, prints, and leaves behind."""
     module = load(source)
     function = decorate(module["program"])
+    if "around" in module:
+        function = functools.partial(module["around"], function)
     for a, b, x, row, flag in CALLS:
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             try:

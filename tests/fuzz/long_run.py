@@ -15,8 +15,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 BATCH = 100
 
 
-def run_batch(number):
+def run_batch(number, has_gradients):
     from fuzz.compare import check
+    from fuzz.gradient_programs import PRELUDE as GRADIENT_PRELUDE
+    from fuzz.gradient_programs import gradient_programs
     from fuzz.programs import EPILOGUE, PRELUDE, programs
     from hypothesis import HealthCheck, Phase, given, seed, settings
 
@@ -30,9 +32,9 @@ def run_batch(number):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(programs())
+    @given(gradient_programs() if has_gradients else programs())
     def run(source):
-        body = source.removeprefix(PRELUDE).removesuffix(EPILOGUE)
+        body = source.removeprefix(PRELUDE).removeprefix(GRADIENT_PRELUDE).removesuffix(EPILOGUE)
         if body not in verdicts:
             try:
                 refusal = check(source)
@@ -49,6 +51,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=10_000, help="how many distinct programs to check")
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first batch")
+    parser.add_argument("--gradients", action="store_true", help="generate programs that are mostly about gradients")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -57,7 +60,8 @@ def main():
     context.set_forkserver_preload(["tensorflow", "hypothesis"])
     with ProcessPoolExecutor(args.jobs, context, max_tasks_per_child=1) as pool:
         while len(verdicts) < args.programs:
-            for batch in pool.map(run_batch, range(next_seed, next_seed + args.jobs)):
+            seeds = range(next_seed, next_seed + args.jobs)
+            for batch in pool.map(run_batch, seeds, [args.gradients] * args.jobs):
                 verdicts |= batch
             next_seed += args.jobs
             kinds = collections.Counter(verdict.partition(":")[0] for verdict in verdicts.values())

@@ -41,6 +41,12 @@ def checked(value):
     return value + 1
 
 
+def used(value):
+    # The contract lets an operation whose result nobody uses go, along with its error.
+    total.assign_add(value % 1)
+    return value
+
+
 def upto(limit):
     k = 0
     while k < limit:
@@ -85,7 +91,8 @@ INTEGERS = [
     "min({integer}, {integer})",
     "int({integer})",
     "abs({integer})",
-    "row[{integer} % 4]",
+    "row[{integer} % 3]",
+    "used(row[{integer} % 4])",
     "(5, 1, 4)[{integer} % 3]",
     "items[-1]",
     "sum(items)",
@@ -160,6 +167,8 @@ def indented(text):
 class Writer:
     """Fills in templates, each level with less room than the one before."""
 
+    ITERABLES, SIMPLE, JUMPS, COMPOUND = ITERABLES, SIMPLE, JUMPS, COMPOUND
+
     def __init__(self, draw, room, in_loop=False):
         self.draw, self.room, self.in_loop = draw, room, in_loop
 
@@ -170,7 +179,7 @@ class Writer:
         return options[self.draw(st.integers(0, len(options) - 1))]
 
     def fill(self, templates, room=None, in_loop=False):
-        inner = Writer(self.draw, self.room - 1 if room is None else room, self.in_loop or in_loop)
+        inner = type(self)(self.draw, self.room - 1 if room is None else room, self.in_loop or in_loop)
         return self.pick(templates).replace("FUEL", f"fuel{self.room}").format_map(inner)
 
     def integer(self):
@@ -183,16 +192,16 @@ class Writer:
         return self.pick(TARGETS)
 
     def iterable(self):
-        return self.fill(ITERABLES, room=0)
+        return self.fill(self.ITERABLES, room=0)
 
     def simple(self):
-        return self.fill(SIMPLE, room=1)
+        return self.fill(self.SIMPLE, room=1)
 
     def jump(self):
-        return self.fill(JUMPS + ["break", "continue"] * 3 * self.in_loop, room=1)
+        return self.fill(self.JUMPS + ["break", "continue"] * 3 * self.in_loop, room=1)
 
     def statement(self):
-        return self.fill(COMPOUND) if self.room > 0 and self.pick([0, 1]) else self.simple()
+        return self.fill(self.COMPOUND) if self.room > 0 and self.pick([0, 1]) else self.simple()
 
     def block(self):
         statements = [self.statement() for _ in range(self.pick([1, 1, 2]))]
@@ -201,7 +210,7 @@ class Writer:
         return indented("\n".join(statements))
 
     def body(self):
-        return Writer(self.draw, self.room, in_loop=True).block()
+        return type(self)(self.draw, self.room, in_loop=True).block()
 
 
 @st.composite

@@ -12,6 +12,7 @@ from graphlift.staging.ordering import Role, may_fail, order, role_of
 from graphlift.staging.powers import as_product
 from graphlift.staging.tracebacks import Frame, operation_prefix, user_traceback
 from graphlift.tf_private import tracing as private
+from graphlift.tf_private.gradients import with_described_lists, with_own_captures, wrap_gradient
 
 if TYPE_CHECKING:
     from graphlift.staging.state import State
@@ -66,6 +67,10 @@ def building(state: "State", graph: Any) -> Iterator[None]:
             op = create("" if op_type == "Placeholder" else operation_prefix())
         except ValueError as error:
             raise InvalidOperation(str(error)) from None
+        if op_type == "IdentityN" and isinstance(graph, BranchGraph | BodyGraph):
+            wrap_gradient(op, with_own_captures)
+        elif op_type.endswith(("If", "While")) and any(tensor.dtype == tf.variant for tensor in inputs):
+            wrap_gradient(op, with_described_lists)
         graph.lines[op.name] = user_line()
         if fallible:
             graph.frames[op.name] = user_traceback()

@@ -197,7 +197,8 @@ class GraphLoop:
             # A slot that this iteration leaves blank is not read, so it may keep what it had.
             leaves = [parameter if leaf is None else leaf for leaf, parameter in zip(leaves, parameters)]
             outputs = [counter + 1, limit, going if traced.goes_on is True else traced.goes_on, *leaves]
-            private.seal(body, traced.parameters, [slot.tensor(leaf) for slot, leaf in zip(carried, outputs)])
+            outputs = [slot.tensor(leaf) for slot, leaf in zip(carried, outputs)]
+            private.seal(body, traced.parameters, _with_moves_copied(traced.parameters, outputs))
         protect_within(body)
         is_counted = self.count is not None and traced.goes_on is True and self.first is True
         initial = [0, -1 if self.count is None else leaf_of(self.count), leaf_of(self.first), *traced.initial]
@@ -237,6 +238,13 @@ class GraphLoop:
             if pending or self._can_finish or jump is None
         ]
         return [replace(ending[0], when=True)] if len(ending) == 1 else ending
+
+
+def _with_moves_copied(parameters: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    """A loop's gradient takes any parameter that is also an output for a constant, even after `previous = x`."""
+    inputs = set(map(id, parameters))
+    pairs = zip(parameters, outputs)
+    return [tf.identity(output) if id(output) in inputs and output is not own else output for own, output in pairs]
 
 
 def _lists_tickets(slot: Slot) -> bool:

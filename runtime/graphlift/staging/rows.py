@@ -34,10 +34,12 @@ def length(rows: Rows) -> Any:
 def item_at(rows: Rows, index: int | Number) -> Any:
     position = _position(rows, index)
     leaves = [slots.get_item(column, slot, position) for column, slot in zip(rows.columns, rows.item.slots())]
+    # The gradient of a branch or loop can reach only the tensors of its own graph.
+    stop = tf.identity(rows.stop.tensor) if isinstance(rows.stop, Number) else rows.stop
 
     def gradient(op: tf.Operation, upstream: tf.Tensor) -> tuple[Any, ...]:
         # TensorFlow's own asks the list for its length, and so saves the whole list on each iteration.
-        size = INDEX.tensor(leaf_of(rows.stop))
+        size = INDEX.tensor(stop)
         zeros = tf.raw_ops.TensorListReserve(element_shape=-1, num_elements=size, element_dtype=upstream.dtype)
         return tf.raw_ops.TensorListSetItem(input_handle=zeros, index=op.inputs[1], item=upstream), None, None
 

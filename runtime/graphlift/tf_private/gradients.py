@@ -9,6 +9,7 @@ from typing import Any
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import backprop
 from tensorflow.python.framework import ops
+from tensorflow.python.ops import handle_data_util
 
 
 def set_gradient(op: Any, gradient: Callable[..., Any]) -> None:
@@ -22,6 +23,34 @@ def wrap_gradient(op: Any, wrapper: Callable[..., Any]) -> None:
         inner = ops.get_gradient_function(op)
         if inner is not None and getattr(inner, "func", None) is not wrapper:
             set_gradient(op, functools.partial(wrapper, inner))
+
+
+def with_own_captures(differentiate: Callable[..., Any], op: Any, *upstream: Any) -> Any:
+    """A custom gradient closes over outer tensors, which a branch's gradient knows only as that branch's captures."""
+    graph, own = ops.get_default_graph(), {}
+    if getattr(graph, "_forward_graph", None) is not getattr(op, "graph", graph):
+        return differentiate(op, *upstream)
+    for outer, inner in op.graph.captures:
+        while outer is not None:
+            own[id(outer)] = inner
+            captures = getattr(outer.graph, "captures", ()) if isinstance(outer, ops.SymbolicTensor) else ()
+            outer = next((further for further, placeholder in captures if placeholder is outer), None)
+    capture = graph.capture
+    graph.capture = lambda tensor, *args, **kwargs: capture(own.get(id(tensor), tensor), *args, **kwargs)
+    try:
+        return differentiate(op, *upstream)
+    finally:
+        del graph.capture
+
+
+def with_described_lists(differentiate: Callable[..., Any], op: Any, *upstream: Any) -> Any:
+    """Say what the gradient of a list holds. Adding one that does not say to two that do hangs TensorFlow."""
+    results = differentiate(op, *upstream)
+    for given, result in zip(op.inputs, results):
+        is_list = isinstance(result, ops.SymbolicTensor) and result.dtype.name == "variant"
+        if is_list and not handle_data_util.get_resource_handle_data(result).shape_and_type:
+            handle_data_util.copy_handle_data(given, result)
+    return results
 
 
 @contextmanager

@@ -251,3 +251,73 @@ def case_small_powers_and_their_gradients(function):
         return y, slope, outer.gradient(slope, x), tape.gradient(z, x), tape_of_exponent.gradient(power, two)
 
     return f(floats(-1.5, 2, 0, float("inf"), float("nan")), tf.constant(2))
+
+
+def _slopes(function, score):
+    """The gradient of `score(x, n)`, from a tape inside the call and from one outside it."""
+
+    def slope(score, x, n):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            total = score(x, n)
+        return tape.gradient(total, x)
+
+    inside, outside = function(lambda x, n: slope(score, x, n)), function(score)
+    calls = [(tf.constant(0.9, tf.float64), tf.constant(n)) for n in (3, 2, 1)]
+    return [(inside(*call), slope(outside, *call)) for call in calls]
+
+
+def case_gradient_of_a_loop_that_keeps_the_previous_value(function):
+    def score(x, n):
+        previous = x
+        for _ in range(n):
+            previous, x = x, x * x
+        return x + previous
+
+    return _slopes(function, score)
+
+
+def case_gradient_of_a_loop_that_alternates(function):
+    def score(x, n):
+        total, held = x, None
+        for step in range(n):
+            if held is None:
+                total, held = total * x * float(step + 1), step
+            else:
+                held = None
+        return total
+
+    return _slopes(function, score)
+
+
+def case_custom_gradient_in_a_branch_closes_over_an_outer_tensor(function):
+    @tf.custom_gradient
+    def square(value):
+        return value * value, lambda upstream: 3 * upstream * value
+
+    def score(x, n):
+        total = x
+        for step in range(n):
+            if step % 2:
+                total += square(x)
+        return total
+
+    return _slopes(function, score)
+
+
+def case_gradient_of_a_list_read_in_branches_and_sliced_in_a_loop(function):
+    def score(x, n):
+        history = [x * 3]
+        for step in range(n):
+            for turn in range(n):
+                history = history[-2:]
+                if (step + turn) % 2:
+                    break
+            if step > 1:
+                break
+            history.append(history[-1] * x)
+        if n % 2:
+            x = x * history[0]
+        return x + sum(history)
+
+    return _slopes(function, score)

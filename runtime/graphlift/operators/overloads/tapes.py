@@ -52,9 +52,10 @@ def gradient(state: State, bound: Any, target: Any, *args: Any, **kwargs: Any) -
     check_sources(state, target, sources)
     recorded_in = getattr(tape, "recorded_in", state.graphs)
     graphs, targets = state.graphs[min(map(state.graphs.index, recorded_in)) :], list(tensors_in(target))
-    if not any(private.subgraphs(op) or is_branch(op) for graph in graphs for op in graph.get_operations()):
+    control = [op for graph in graphs for op in graph.get_operations() if private.subgraphs(op) or is_branch(op)]
+    if not control:
         return NotImplemented
-    with tapes_honouring(protect(graphs, [targets], targets)):
+    with tapes_honouring([*protect(graphs, [targets], targets), *control]):
         return call_graph_library(state, bound, "tensorflow", (target, *args), kwargs)
 
 
