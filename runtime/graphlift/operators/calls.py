@@ -152,7 +152,7 @@ def _call_cached(state: State, function: Any, args: Sequence[Any], kwargs: dict[
     if any(map(is_dynamic, leaves([args, kwargs]))):
         return state.apply(function.__wrapped__, *args, **kwargs)
     if not state.outside.owns(function):
-        return function(*args, **kwargs)
+        return _call_own_cache(state, function, args, kwargs)
     if state.is_portable:
         with tf.init_scope():
             return function(*args, **kwargs)
@@ -160,6 +160,16 @@ def _call_cached(state: State, function: Any, args: Sequence[Any], kwargs: dict[
     if any(isinstance(leaf, Host) for leaf in leaves([args, kwargs])):
         return result
     return map_leaves(lambda leaf: leaf.concrete() if isinstance(leaf, Host) else leaf, result)
+
+
+def _call_own_cache(state: State, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A result that one path has left in the cache serves the others too, unless computing it had effects."""
+    state.opaques.check(function)
+    before = state.journal.object_writes, state.failures.effects
+    result = function(*args, **kwargs)
+    if before != (state.journal.object_writes, state.failures.effects):
+        state.opaques.change(state, function)
+    return result
 
 
 def _is_plain_class(kind: type) -> bool:

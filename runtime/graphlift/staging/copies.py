@@ -37,6 +37,13 @@ class Copies:
             if original.identity in self._frozen:
                 self.freeze(copy)
 
+    def check_apart(self, a: Any, b: Any) -> None:
+        if any(twin is b for twin in self._twins.get(id(a), ())):
+            raise refusal(
+                f"whether {name_of(a)} is the same object as {name_of(b, 'the other')} depends on a tensor",
+                "Keep a flag that says which object it is.",
+            )
+
     def freeze(self, value: Any) -> None:
         """`value` is also an item of a list that the graph holds by value."""
         self._frozen[id(value)] = value

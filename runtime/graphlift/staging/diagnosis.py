@@ -56,6 +56,9 @@ def _from_library(state: State, error: BaseException) -> BaseException:
         problem = "this line uses a tensor from another graph, or from a branch or loop that has ended"
         fix = "Pass the tensor as an argument or a result, not inside a closure or a library's object."
         raise _refusal(error, WrongGraphError, problem, fix) from error
+    if isinstance(error, RuntimeError) and "during iteration" in text and state.key_orders.changes:
+        problem = "a tensor decides whether this dict changes while a loop walks it"
+        raise _refusal(error, StagingError, problem, "Walk a `list` of its keys.") from None
     is_kernel_error = isinstance(error, InvalidOperation) or _MISMATCHED_DTYPES.search(text)
     if (
         isinstance(error, tf.errors.OperatorNotAllowedInGraphError)

@@ -1,5 +1,6 @@
 """Everything that a trace in progress knows."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -51,6 +52,8 @@ class State:
     """Whether each control-flow statement was staged, for reports."""
     vetted: list[BaseException] = field(default_factory=list)
     """Errors known to be the program's own, which eager code would raise too."""
+    callers_error: BaseException | None = field(default_factory=sys.exception)
+    """What was being handled when the trace began, which later calls know nothing of."""
 
     stacks: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     """Each `tf.stack` of a list that may be empty, with the length of that list."""

@@ -14,6 +14,7 @@ import tensorflow as tf
 from graphlift_transpiler import is_converted
 
 from graphlift.libraries import is_user_class, per_class
+from graphlift.staging.context import local
 from graphlift.staging.key_order import arrange, keep_order, ranks_of
 from graphlift.staging.places import Attribute, Cell
 from graphlift.staging.tracebacks import user_traceback, with_traceback
@@ -119,17 +120,21 @@ def _set_attributes(made: Any, names: Sequence[str], children: Sequence[Any]) ->
 def _exception(error: BaseException) -> Parts:
     kind, names, frames = type(error), tuple(vars(error)), user_traceback(error)
     builtin: Any = next(base for base in kind.__mro__ if base.__module__ == "builtins")
+    hides_context = error.__suppress_context__
 
     def rebuild(children: Sequence[Any]) -> BaseException:
-        args, cause, *attributes = children
+        args, (cause, context), *attributes = children
         made: BaseException = builtin.__new__(kind, *args)
         builtin.__init__(made, *args)
-        if cause is not None:
-            made.__cause__ = cause
+        made.__cause__, made.__context__, made.__suppress_context__ = cause, context, hides_context
         _set_attributes(made, names, attributes)
         return with_traceback(made, frames)
 
-    return Parts((kind, names), [error.args, error.__cause__, *vars(error).values()], rebuild, False)
+    # An OSError keeps its file name out of `args`, and a context from outside the function is not the program's.
+    args = builtin.__reduce__(error)[1]
+    is_callers = local.state is not None and error.__context__ is local.state.callers_error
+    links = error.__cause__, error.__context__ if isinstance(error.__context__, Exception) and not is_callers else None
+    return Parts((kind, names), [args, links, *vars(error).values()], rebuild, False)
 
 
 def _key(key: Any) -> Any:

@@ -25,6 +25,7 @@ from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
 from graphlift.staging.branches import distribute
 from graphlift.staging.context import current, refusal
+from graphlift.staging.key_order import may_be_missing
 from graphlift.staging.places import Attribute, Global, Property
 from graphlift.staging.state import State
 from graphlift.staging.structures import is_record
@@ -205,11 +206,10 @@ def _of_object(state: State, owner: Any, name: str) -> Any:
     if is_stored and has_storage and instance is owner and (is_user_class(kind) or not callable(found)):
         if _is_host_state(state, owner):
             return _of_host_object(state, owner, name)
+        if isinstance(found, functools.cached_property):
+            return _cached(state, Attribute(owner, name), found.func)
         if (value := outside.read(Attribute(owner, name))) is not MISSING:
             return _over_class(state, value, found)
-        if isinstance(found, functools.cached_property):
-            state.write(Attribute(owner, name), state.apply(found.func, owner))
-            return Attribute(owner, name).get()
     if isinstance(found, Staged):
         return found
     if not callable(found) and outside.owns(instance):
@@ -220,6 +220,17 @@ def _of_object(state: State, owner: Any, name: str) -> Any:
     if found is MISSING and special_method(state, owner, "__getattr__"):
         raise AttributeError(name)
     return getattr(owner, name) if instance is not owner or not is_user_class(kind) else _inherited_getattr(owner, name)
+
+
+def _cached(state: State, place: Attribute, compute: Any) -> Any:
+    def fill(value: Any) -> None:
+        state.write(place, state.apply(compute, place.owner) if value is MISSING else value)
+
+    if may_be_missing(value := state.outside.read(place)):
+        distribute(state, value, fill)
+    elif value is MISSING:
+        fill(value)
+    return place.get()
 
 
 def _inherited_getattr(owner: Any, name: str) -> Any:

@@ -139,11 +139,14 @@ def set_item(state: State, container: Any, key: Any, value: Any) -> Any:
             ),
         )
     else:
+        state.opaques.change(state, container)
         container[key] = value
 
 
 @overload(operator.delitem)
 def delete_item(state: State, container: Any, key: Any) -> Any:
+    if isinstance(container, Host) and isinstance(container.value, list | dict):
+        container = container.concrete()
     if own := special_method(state, container, "__delitem__"):
         state.apply(own, key)
     elif isinstance(container, list | deque) and isinstance(key, slice):
@@ -155,7 +158,10 @@ def delete_item(state: State, container: Any, key: Any) -> Any:
         sequences.pop(state, container.pop, key) if isinstance(container, list) else state.apply(
             container.__delitem__, key
         )
+    elif isinstance(container, Host | Deferred) or state.outside.hosts.is_hosted(container):
+        act_on(state, container, "__delitem__", (key,), {})
     else:
+        state.opaques.change(state, container)
         del container[key]
 
 

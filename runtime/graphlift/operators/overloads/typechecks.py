@@ -131,6 +131,7 @@ def is_same_object(state: State, left: Any, right: Any) -> Any:
         return left == right if is_comparable else False
     if is_live(left):
         return in_graph(state, operator.is_, (left, right), {}, [True])
+    state.copies.check_apart(left, right)
     same = same_tensor(left, right) if isinstance(left, tf.Tensor) and isinstance(right, tf.Tensor) else False
     return Number(same) if isinstance(same, tf.Tensor) else False
 
