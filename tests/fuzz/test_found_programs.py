@@ -38,6 +38,39 @@ FOUND = {
         with noted('begin'):
             items = items[1:]
     """,
+    "an island meets one variable through two handles": """
+        for m, b in enumerate(row):
+            try:
+                print(f"{int(0):02d}")
+            except (ValueError, IndexError, AssertionError):
+                if maybe is None:
+                    world.value += n % 3
+                else:
+                    print(f"{int(sum(items)):02d}")
+            else:
+                fuel1 = 0
+                while fuel1 < 3 and (m in (1, 3)):
+                    fuel1 += 1
+                    total.assign_add(len(items))
+                    y = -y
+                if b % 2:
+                    y = x * float(0 % 3)
+                    maybe = calls
+                elif a > b:
+                    total.assign(3)
+                else:
+                    table['extra'] = calls
+                    if 0 < b <= 2:
+                        continue
+                if not (len(items) < a):
+                    return abs(m)
+            fuel2 = 0
+            while fuel2 < 3 and (b % 2):
+                fuel2 += 1
+                items.append((5, 1, 4)[box.value % 3])
+            if not (items):
+                raise Oops(table['k'])
+    """,
 }
 
 

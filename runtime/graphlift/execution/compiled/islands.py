@@ -124,6 +124,11 @@ class _Splitting(Copy):
         outputs = [t for op in stage for t in op.outputs if id(t) in returned or not outside.isdisjoint(t.consumers())]
         if dead := [t for t in outputs if not self.source.is_live(t)]:
             raise Blocked(dead[0].op, "only the plain tier needs its result")
+        handles = {id(t): id(self.source.origin(t)) for t in inputs if t.dtype == tf.resource}
+        origins = list(handles.values())
+        for op in stage:
+            if any(origins.count(handles.get(id(t), 0)) > 1 for t in op.inputs):
+                raise Blocked(op, "XLA cannot be given one variable twice")
         piece, specs = Piece([*constants, *stage], inputs, outputs, is_island=True), list(map(self._spec, inputs))
         return _Island(piece, specs, translate(self.source, piece, specs, self._owner.sizes, self._owner.options))
 

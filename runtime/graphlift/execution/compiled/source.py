@@ -93,6 +93,16 @@ class Source:
             tensor = tensor.op.inputs[0]
         return tensor is graph.inputs[index]
 
+    def origin(self, handle: Tensor) -> Tensor:
+        """Where a variable's handle first appears. Loops hand it on, and their gradients read it from them."""
+        op = handle.op
+        if op.type == "Identity" or op.type in WHILES:
+            return self.origin(op.inputs[handle.value_index])
+        caller = next((caller for caller, graphs in self.called.items() if op.graph in graphs), None)
+        if op.type != "Placeholder" or caller is None:
+            return handle
+        return self.origin(next(outer for inner, outer in zip(op.graph.inputs, arguments(caller)) if inner is handle))
+
     def is_only_indexed(self, vector: Tensor) -> bool:
         """Whether all that happens to a vector is `len(vector)` and `vector[i]`."""
         if any(vector is output for output in vector.graph.outputs) and not self._is_unused_slot(vector):
