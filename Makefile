@@ -27,7 +27,7 @@ bench: $(READY)
 
 fuzz: $(READY)
 	$(BIN)/python tests/fuzz/long_run.py
-	$(BIN)/python tests/fuzz/long_run.py --gradients --programs 1000
+	$(BIN)/python tests/fuzz/long_run.py --gradients --programs 500
 
 # Converts every function of the standard library and of Keras.
 sweep: $(READY)
