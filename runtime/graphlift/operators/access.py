@@ -10,7 +10,7 @@ from graphlift.operators.library_calls import tuple_now
 from graphlift.operators.tensors import packed
 from graphlift.operators.unsettled_dicts import as_operand
 from graphlift.staging import rows
-from graphlift.staging.branches import require
+from graphlift.staging.branches import present
 from graphlift.staging.context import current, tracing
 from graphlift.staging.key_order import is_settled
 from graphlift.staging.places import Cell
@@ -114,7 +114,7 @@ def use(value: Any) -> Any:
         return value
     state.opaques.check(value)
     state.outside.use(value)
-    value = value.deferred() if isinstance(value, Range) else as_operand(state, value)
+    value = value.deferred() if isinstance(value, Range) else as_operand(value)
     return state.camera().rows(value) if isinstance(value, list) and has_rows(value) else packed(value, always=True)
 
 
@@ -139,19 +139,6 @@ def bound(read: Callable[[], Any]) -> Any:
             raise error
         return present(value, error)
     return value
-
-
-def present(value: Any, error: Exception) -> Any:
-    """`value`, raising `error` wherever it is missing."""
-    if not isinstance(value, Choice):
-        require(current(), value is not MISSING, error)
-        return value
-    pairs = list(zip(value.flags, value.options))
-    for flag, option in pairs:
-        if option is MISSING:
-            require(current(), ~flag, error)
-    flags, options = zip(*((flag, option) for flag, option in pairs if option is not MISSING))
-    return options[0] if len(options) == 1 else Choice(flags, options)
 
 
 def spread(iterable: Any) -> Any:

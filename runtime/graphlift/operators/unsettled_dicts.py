@@ -6,31 +6,23 @@ from types import SimpleNamespace
 from typing import Any
 
 from graphlift.equivalents import dicts
-from graphlift.operators.protocols import insist, negated, truth
-from graphlift.staging.branches import distribute
+from graphlift.operators.protocols import negated, truth
+from graphlift.staging.branches import distribute, present
 from graphlift.staging.context import current, refusal
 from graphlift.staging.key_order import is_settled, may_be_missing
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves, map_leaves
-from graphlift.staging.values import MISSING, Choice, Number
 
 # Each entry that may be missing doubles the branches.
 _MOST_SPLIT = 3
 
 
-def _insisting(state: State, entry: Choice) -> Any:
-    error = refusal(
-        "a tensor left a key out of a dict that is used here as a whole", "Give the dict all its keys beforehand."
-    )
-    pairs = list(zip(entry.flags, entry.options))
-    for flag in (flag for flag, option in pairs if option is MISSING):
-        insist(state, negated(Number(flag)), error)
-    flags, options = zip(*(pair for pair in pairs if pair[1] is not MISSING))
-    return options[0] if len(options) == 1 else Choice(flags, options)
+def _insisting_on_all(value: Any) -> Any:
+    def insisting(entry: Any) -> Any:
+        problem = "a tensor left a key out of a dict that is used here as a whole"
+        return present(entry, refusal(problem, "Give the dict all its keys beforehand."))
 
-
-def _insisting_on_all(state: State, value: Any) -> Any:
-    return map_leaves(lambda leaf: _insisting(state, leaf) if may_be_missing(leaf) else leaf, value)
+    return map_leaves(lambda leaf: insisting(leaf) if may_be_missing(leaf) else leaf, value)
 
 
 def has_doubtful_keys(value: Any) -> bool:
@@ -43,7 +35,7 @@ def with_certain_keys(state: State, value: Any, function: Callable[[Any], Any]) 
     if not entries:
         return function(value)
     if len(entries) > _MOST_SPLIT:
-        return function(_insisting_on_all(state, value))
+        return function(_insisting_on_all(value))
 
     def with_option(option: Any) -> Any:
         return with_certain_keys(
@@ -78,10 +70,10 @@ def _original(value: Any) -> Any:
     return value.original if isinstance(value, _Operand) else value
 
 
-def as_operand(state: State, value: Any) -> Any:
+def as_operand(value: Any) -> Any:
     """What a native operator is given in the place of `value`."""
     if isinstance(value, SimpleNamespace):
-        _insisting_on_all(state, vars(value))
+        _insisting_on_all(vars(value))
     if not isinstance(value, dict) or (is_settled(value) and not has_doubtful_keys(value)):
         return value
-    return _Operand(value) if type(value) in (dict, defaultdict, OrderedDict) else _insisting_on_all(state, value)
+    return _Operand(value) if type(value) in (dict, defaultdict, OrderedDict) else _insisting_on_all(value)

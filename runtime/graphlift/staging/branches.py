@@ -15,7 +15,7 @@ import tensorflow as tf
 from graphlift_transpiler import is_converted
 
 from graphlift.errors import GraphliftError, LimitError
-from graphlift.staging.context import refusal
+from graphlift.staging.context import current, refusal
 from graphlift.staging.diagnosis import vet
 from graphlift.staging.exits import Ending, Exit, Jump, Leave, Relabel
 from graphlift.staging.failures import is_fixed
@@ -207,6 +207,19 @@ def require(state: State, holds: Any, error: Exception) -> None:
         resume(state, [Exit(when=holds), Exit(type(error), error, when=tf.logical_not(holds))])
     else:
         state.failures.check(state, holds, error)
+
+
+def present(value: Any, error: Exception) -> Any:
+    """`value`, raising `error` wherever it is missing."""
+    if not isinstance(value, Choice):
+        require(current(), value is not MISSING, error)
+        return value
+    pairs = list(zip(value.flags, value.options))
+    for flag, option in pairs:
+        if option is MISSING:
+            require(current(), ~flag, error)
+    flags, options = zip(*((flag, option) for flag, option in pairs if option is not MISSING))
+    return options[0] if len(options) == 1 else Choice(flags, options)
 
 
 def distribute(state: State, choice: Choice, function: Callable[[Any], Any]) -> Any:

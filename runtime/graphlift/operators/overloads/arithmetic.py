@@ -61,7 +61,7 @@ def operate(state: State, op: Op, *operands: Any) -> Any:
         if (result := state.apply(own, *operands[1:])) is not NotImplemented:
             return result
     state.outside.use(operands)
-    operands = tuple(as_operand(state, operand) for operand in operands)
+    operands = tuple(map(as_operand, operands))
     if op is operator.mod and (isinstance(host_value(operands[0]), str | bytes) or _is_text(operands[:1])):
         return call_on_host(state, op, operands, {}, gives_text=True)
     dtype = tensor_dtype([operand for operand in operands if is_tensor(operand)])

@@ -17,13 +17,12 @@ from graphlift.libraries import (
     is_user_function,
     library_of,
 )
-from graphlift.operators.access import present
 from graphlift.operators.actions import act_on, call_staged_method
 from graphlift.operators.host_functions import as_array, call_on_host, in_graph
 from graphlift.operators.protocols import special_method
 from graphlift.operators.shapes import shape_of
 from graphlift.operators.table import method, overload
-from graphlift.staging.branches import distribute
+from graphlift.staging.branches import distribute, present
 from graphlift.staging.context import current, refusal
 from graphlift.staging.key_order import may_be_missing
 from graphlift.staging.places import Attribute, Global, Property

@@ -9,13 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from graphlift.equivalents import containers
-from graphlift.operators.access import present
 from graphlift.operators.host_functions import call_on_host, with_history
 from graphlift.operators.logic import is_
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import negated, truth, when
 from graphlift.operators.table import overload
 from graphlift.operators.tensors import packed, tensor_dtype, to_tensor
+from graphlift.staging.branches import present
 from graphlift.staging.context import current
 from graphlift.staging.exits import Break
 from graphlift.staging.forms import Dense, Form, Node, OneOf, join, number_kind

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from graphlift.equivalents import iterators
 from graphlift.operators import streams
-from graphlift.operators.access import present, unpacked, with_grown_arguments
+from graphlift.operators.access import unpacked, with_grown_arguments
 from graphlift.operators.comprehensions import generator
 from graphlift.operators.generators import Producer
 from graphlift.operators.handlers import try_
@@ -21,7 +21,7 @@ from graphlift.operators.protocols import insist, special_method, when
 from graphlift.operators.streams import Counter, Cursor, Stream, Zipped, small, stream_of
 from graphlift.operators.table import overload
 from graphlift.staging import rows
-from graphlift.staging.branches import distribute
+from graphlift.staging.branches import distribute, present
 from graphlift.staging.context import name_of, refusal, user_frames
 from graphlift.staging.exits import Break
 from graphlift.staging.forms import Node

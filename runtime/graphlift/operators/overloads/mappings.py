@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from graphlift.operators.access import present, unpack
+from graphlift.operators.access import unpack
 from graphlift.operators.host_functions import MAX_BRANCHES, call_method, look_up
 from graphlift.operators.logic import is_, is_not
 from graphlift.operators.loops import for_
 from graphlift.operators.protocols import inherited, insist, special_method, truth, when
 from graphlift.operators.table import method, overload
 from graphlift.staging import numbers
-from graphlift.staging.branches import distribute
+from graphlift.staging.branches import distribute, present
 from graphlift.staging.context import name_of, refusal
 from graphlift.staging.effects import perform
-from graphlift.staging.key_order import keep_order, may_be_missing, ranks_of
+from graphlift.staging.key_order import is_settled, keep_order, may_be_missing
 from graphlift.staging.places import Item
 from graphlift.staging.state import State
 from graphlift.staging.structures import leaves, map_leaves
@@ -186,8 +186,7 @@ def change(state: State, bound: Any, *args: Any, **kwargs: Any) -> Any:
     state.outside.read_all(mapping)
     is_hidden = bound.__name__ in ("move_to_end", "subtract")
     is_shared = state.outside.owns(mapping) or state.journal.is_conditional
-    is_last_unknown = bound.__name__ == "popitem" and (any(map(may_be_missing, mapping.values())) or ranks_of(mapping))
-    if (is_hidden and is_shared) or is_last_unknown:
+    if (is_hidden and is_shared) or (bound.__name__ == "popitem" and not is_settled(mapping)):
         raise refusal(f"`{bound.__name__}` cannot be repeated after each call", "Assign to the entries instead.")
     places = [Item(mapping, key) for key in mapping]
     for place in places:
